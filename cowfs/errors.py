@@ -1,0 +1,85 @@
+"""The one error hierarchy. Codes and exit statuses are part of the public interface."""
+
+from collections.abc import Iterable
+
+
+class Error(Exception):
+    """Something cowfs could not do: the cause, the paths concerned and the next step."""
+
+    code = "failed"
+    exit_code = 1
+
+    def __init__(self, message: str, *, hint: str | None = None, paths: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+        self.paths = list(paths)
+
+
+class DamagedStoreError(Error):
+    """The journal or a saved file fails its checks, so it is not used."""
+
+    code = "damaged-store"
+
+
+class StoreFormatError(Error):
+    """The store was written by a newer cowfs."""
+
+    code = "store-format"
+
+
+class BusyError(Error):
+    """Another process holds the view or its mount."""
+
+    code = "busy"
+
+
+class PathError(Error):
+    """A path in the view cannot be read or written."""
+
+    code = "path"
+
+
+class UsageError(Error):
+    """Wrong arguments or configuration."""
+
+    code = "usage"
+    exit_code = 2
+
+
+class UnknownViewError(UsageError):
+    """No view matches, or several do."""
+
+    code = "unknown-view"
+
+
+class UnknownCheckpointError(UsageError):
+    """The view has no checkpoint of that name or number."""
+
+    code = "unknown-checkpoint"
+
+
+class RefusedError(Error):
+    """Refused in order to protect data. Nothing changed."""
+
+    code = "refused"
+    exit_code = 3
+
+
+class OutsideEditError(RefusedError):
+    """Going on would overwrite an edit made outside the view."""
+
+    code = "outside-edit"
+
+
+class PendingChangesError(RefusedError):
+    """The view still holds changes that were neither committed nor aborted."""
+
+    code = "pending-changes"
+
+
+class UnavailableError(Error):
+    """This machine, or this release, cannot do what was asked for."""
+
+    code = "unavailable"
+    exit_code = 4

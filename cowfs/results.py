@@ -1,0 +1,90 @@
+"""What the verbs return. Field names are the JSON field names.
+
+Paths are relative to the project and use `/`; bytes that are not UTF-8 are surrogate escapes.
+Times are seconds since the Unix epoch.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+ChangeKind = Literal["added", "modified", "deleted", "renamed", "metadata"]
+FileType = Literal["file", "directory", "symlink", "fifo", "socket", "device"]
+ReviewKind = Literal["task", "tool", "risky"]
+
+
+class Change(Struct, frozen=True):
+    """One net difference between two trees."""
+
+    path: str
+    change: ChangeKind
+    type: FileType
+    old_path: str | None = None
+    ignored: bool = False
+
+
+class Checkpoint(Struct, frozen=True):
+    """A point to rewind to. Verbs accept its name, or its id in decimal."""
+
+    id: int
+    name: str | None
+    time: float
+
+
+class Review(Struct, frozen=True):
+    """The open review, and the id of the checkpoint that it is anchored at."""
+
+    kind: ReviewKind
+    label: str | None
+    checkpoint: int
+    skipped: int = 0
+
+
+class LogEntry(Struct, frozen=True):
+    """A mutation, checkpoint, commit or abort. `detail` is a rename's target, a name or a message."""
+
+    seq: int
+    time: float
+    op: str
+    path: str | None
+    pid: int
+    detail: str | None = None
+
+
+class Summary(Struct, frozen=True):
+    """The part of a view's status that its journal knows."""
+
+    rollback_guarantee: str
+    tainted_paths: list[str]
+    pending_changes: int
+    checkpoints: list[Checkpoint]
+    review: Review | None
+    store_bytes: int
+
+
+class Committed(Struct, frozen=True):
+    """A finished commit. It counts journal records, since listing changes would cost time."""
+
+    mutations: int
+    message: str | None
+
+
+class Aborted(Struct, frozen=True):
+    """A finished abort, or with `dry_run` what one would do.
+
+    `changes` are the ones taken back, with a new directory standing for all that it holds.
+    `kept` are the paths left alone for the sake of outside edits. `to` is None for the baseline.
+    """
+
+    to: Checkpoint | None
+    changes: list[Change]
+    kept: list[str]
+    dry_run: bool = False
+
+
+class Problem(Struct, frozen=True):
+    """Damage that `check` found: the file in the store, and the project path that depends on it."""
+
+    file: str
+    message: str
+    path: str | None = None
