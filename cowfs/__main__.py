@@ -1,0 +1,5 @@
+"""`python -m cowfs`."""
+
+from cowfs.cli.main import main
+
+raise SystemExit(main())

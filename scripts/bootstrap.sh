@@ -1,0 +1,61 @@
+# shellcheck shell=sh
+# Set-up shared by ./check and ./demo, which source this file from the root of the checkout.
+# Each step does nothing when its result is already there.
+
+PYTHON=${PYTHON:-python3}
+
+say() { printf '==> %s\n' "$*" >&2; }
+die() { printf 'error: %s\n' "$*" >&2; exit 1; }
+
+lacking=
+# need PROGRAM PACKAGE: note PACKAGE for install_packages unless PROGRAM is there.
+need() {
+    PATH="$PATH:/usr/sbin:/sbin" command -v "$1" >/dev/null || lacking="$lacking $2"
+}
+
+install_packages() {
+    "$PYTHON" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+        die "cowfs needs Python 3.11 or later; name one with PYTHON=/path/to/python"
+    "$PYTHON" -c 'import ensurepip' 2>/dev/null || lacking="$lacking python3-venv"
+    headers=$("$PYTHON" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+    [ -e "$headers/Python.h" ] || lacking="$lacking python3-dev"
+    need cc build-essential
+    need fusermount3 fuse3
+    [ -n "$lacking" ] || return 0
+
+    command -v apt-get >/dev/null || die "install your system's equivalents of:$lacking"
+    as_root=
+    if [ "$(id -u)" != 0 ]; then
+        command -v sudo >/dev/null || die "as root, run: apt-get install$lacking"
+        as_root=sudo
+    fi
+    say "installing$lacking"
+    $as_root apt-get update -qq
+    # shellcheck disable=SC2086
+    $as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends $lacking
+}
+
+# changed STAMP DIGEST: true unless .venv/STAMP records DIGEST.
+changed() { [ "$(cat ".venv/$1" 2>/dev/null)" != "$2" ]; }
+native_digest() { cat setup.py native/*.[ch] 2>/dev/null | cksum; }
+
+# install_cowfs [EXTRA]: an editable install in .venv, repeated when its inputs change.
+install_cowfs() {
+    if ! .venv/bin/python -c 'import pip' 2>/dev/null; then
+        say "creating .venv"
+        "$PYTHON" -m venv --clear .venv
+    fi
+    stamp="installed${1:+-$1}"
+    digest="$PWD $(cat pyproject.toml setup.py | cksum)"
+    # The tests' install rebuilds the extension by itself, with warnings as errors.
+    [ -n "${1:-}" ] || digest="$digest $(native_digest)"
+    if changed "$stamp" "$digest" || ! has_extension; then
+        say "installing cowfs into .venv"
+        .venv/bin/python -m pip install -q --disable-pip-version-check -e ".${1:+[$1]}"
+        echo "$digest" >".venv/$stamp"
+    fi
+    PATH="$PWD/.venv/bin:$PATH"
+}
+
+has_extension() { ls platform/linux/cowfs_linux/_native*.so >/dev/null 2>&1; }
