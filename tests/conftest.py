@@ -1,0 +1,105 @@
+"""Fixtures for every test that runs cowfs. docs/testing.md describes them."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.cli import Cli  # noqa: E402
+from tests.support.view import View  # noqa: E402
+from tests.support.workspace import SETTING_PREFIXES, Workspace  # noqa: E402
+
+MODES = ["through"]
+_WATCHDOG_GRACE = 15
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "root: only root can set this up")
+    config.addinivalue_line("markers", "unprivileged: has a meaning only for an ordinary user")
+    config.addinivalue_line("markers", "modes(*names): run in these modes instead of all")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "mode" in metafunc.fixturenames and not any(
+        "mode" in marker.args[0] for marker in metafunc.definition.iter_markers("parametrize")
+    ):
+        marker = metafunc.definition.get_closest_marker("modes")
+        metafunc.parametrize("mode", marker.args if marker else MODES)
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Root reaches the `unprivileged` tests through tests/mount/test_ordinary_user.py."""
+    other_user = "unprivileged" if os.geteuid() == 0 else "root"
+    config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(other_user)])
+    items[:] = [item for item in items if not item.get_closest_marker(other_user)]
+
+
+@pytest.fixture(scope="session")
+def watchdog_input(tmp_path_factory: pytest.TempPathFactory) -> Iterator[IO[bytes]]:
+    with subprocess.Popen(
+        [sys.executable, "-m", "tests.support.watchdog", tmp_path_factory.getbasetemp()],
+        cwd=Path(__file__).parent.parent,
+        stdin=subprocess.PIPE,
+        bufsize=0,
+        start_new_session=True,  # It has to outlive a Ctrl-C.
+    ) as process:
+        assert process.stdin
+        yield process.stdin
+
+
+@pytest.fixture
+def watchdog(request: pytest.FixtureRequest, watchdog_input: IO[bytes]) -> None:
+    """Free this test from a hung mount shortly after its timeout."""
+    marker = request.node.get_closest_marker("timeout")
+    timeout = float(marker.args[0] if marker else request.config.getini("timeout"))
+    watchdog_input.write(f"{timeout + _WATCHDOG_GRACE}\n".encode())
+
+
+@pytest.fixture
+def workspace(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch, watchdog: None
+) -> Iterator[Workspace]:
+    """An empty project. This process gets the workspace's settings too, for the Python API."""
+    workspace = Workspace(tmp_path)
+    for name in [name for name in os.environ if name.startswith(SETTING_PREFIXES)]:
+        monkeypatch.delenv(name)
+    for name, value in workspace.settings.items():
+        monkeypatch.setenv(name, value)
+    yield workspace
+    monkeypatch.undo()  # Leaves any mount that the test made its working directory.
+    workspace.close()
+
+
+@pytest.fixture
+def state_dir(workspace: Workspace) -> Path:
+    """Where COWFS_STATE_DIR points. It does not exist until cowfs makes it."""
+    return workspace.state_dir
+
+
+@pytest.fixture
+def project(workspace: Workspace) -> Path:
+    """A small project: README.md, src/app.py and src/lib.py."""
+    (workspace.project / "src").mkdir()
+    (workspace.project / "README.md").write_text("readme\n")
+    (workspace.project / "src/app.py").write_text("app\n")
+    (workspace.project / "src/lib.py").write_text("lib\n")
+    return workspace.project
+
+
+@pytest.fixture
+def cowfs(workspace: Workspace) -> Cli:
+    """Runs the command in the project's directory."""
+    return workspace.cowfs
+
+
+@pytest.fixture
+def view(workspace: Workspace, project: Path, mode: str) -> View:
+    """The project, mounted, once in each mode."""
+    workspace.mode = mode
+    return workspace.mount()

@@ -1,0 +1,58 @@
+"""Run the `cowfs` command as a user would."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+Argument = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Cli:
+    """`cowfs("diff", "--stat")` runs the command and insists on its exit status."""
+
+    cwd: Path
+    env: Mapping[str, str]
+    options: tuple[Argument, ...] = ()
+    wrapper: tuple[Argument, ...] = ()
+
+    def __call__(
+        self,
+        *arguments: Argument,
+        code: int | None = 0,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> subprocess.CompletedProcess[str]:
+        """`code=None` accepts any exit status. `env` adds to the environment."""
+        __tracebackhide__ = True
+        done = subprocess.run(
+            self.argv(*arguments),
+            cwd=cwd or self.cwd,
+            env={**self.env, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            timeout=120,
+        )
+        command = " ".join(map(str, arguments))
+        report = f"`cowfs {command}` exited with {done.returncode}\n{done.stdout}{done.stderr}"
+        assert code in (None, done.returncode), report
+        assert "Traceback (most recent call last)" not in done.stderr, report
+        return done
+
+    def json(self, *arguments: Argument, code: int = 0, cwd: Path | None = None) -> Any:
+        """Run with --json, and return the object printed."""
+        __tracebackhide__ = True
+        return json.loads(self("--json", *arguments, code=code, cwd=cwd).stdout)
+
+    def argv(self, *arguments: Argument) -> list[Argument]:
+        return [*self.wrapper, sys.executable, "-m", "cowfs", *self.options, *arguments]
+
+    def with_options(self, *options: Argument) -> "Cli":
+        return replace(self, options=(*self.options, *options))
