@@ -1,0 +1,232 @@
+"""Find, flush and clear cowfs mounts. Clients import this, so it loads little until it is used."""
+
+import errno
+import os
+import re
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+
+from cowfs.errors import BusyError, Error, UnavailableError
+
+DEVICE = "/dev/fuse"
+FILESYSTEM_TYPE = "fuse.cowfs"
+
+_MNT_DETACH = 2
+_UMOUNT_NOFOLLOW = 8
+_MAX_SYMLINKS = 40
+
+_COUNT_WRITEBACKS = 0x8008C001  # _IOR(0xC0, 1, uint64)
+_CONGESTED_WRITEBACKS = 64
+_MAX_FLUSH_ROUNDS = 100
+_DEAD = (errno.ENOTCONN, errno.ECONNABORTED)
+
+
+@dataclass(frozen=True, slots=True)
+class Mount:
+    """One line of the mount table."""
+
+    id: int
+    parent: int
+    minor: int
+    path: str
+    type: str
+
+
+def require_fuse() -> None:
+    """Raise UnavailableError, with the remedy, if this machine lacks a part that mounts need."""
+    from importlib.util import find_spec
+
+    os.close(open_device())
+    if os.geteuid() != 0:
+        find_fusermount()
+    if find_spec("cowfs_linux._native") is None:
+        raise UnavailableError(
+            "cowfs was installed without its C extension",
+            hint="install a C compiler and Python's headers (`apt install gcc python3-dev`), "
+            "then install cowfs again",
+        )
+
+
+def open_device() -> int:
+    """Open the FUSE device. Only opening tells: a container may show it and still deny it."""
+    try:
+        return os.open(DEVICE, os.O_RDWR | os.O_CLOEXEC)
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENODEV, errno.ENXIO):
+            raise UnavailableError(
+                f"this machine has no {DEVICE}",
+                hint=f"run `sudo modprobe fuse`, or start the container with `--device {DEVICE}`",
+            ) from None
+        if isinstance(error, PermissionError):
+            raise UnavailableError(
+                f"this user may not open {DEVICE}",
+                hint=f"run `sudo chmod 666 {DEVICE}`, which is its usual mode, "
+                f"or start the container with `--device {DEVICE}`",
+            ) from None
+        raise Error(f"cannot open {DEVICE}: {error.strerror}") from None
+
+
+def find_fusermount() -> str:
+    """The setuid program through which users other than root mount and unmount."""
+    from shutil import which
+
+    program = which("fusermount3")
+    if program is None:
+        raise UnavailableError(
+            "mounting without root needs fusermount3, which is not installed",
+            hint="run `sudo apt install fuse3`, or install your distribution's fuse3 package",
+        )
+    return os.path.abspath(program)
+
+
+def mountpoints() -> list[str]:
+    """Where cowfs is mounted in this namespace, dead or alive. Touches none of the mounts."""
+    return [mount.path for mount in _mount_table() if mount.type == FILESYSTEM_TYPE]
+
+
+def find(mountpoint: str) -> Mount | None:
+    """The cowfs mount that this path leads to, unless another mount covers it."""
+    path = resolve(mountpoint)
+    along = [m for m in _mount_table() if f"{path}/".startswith(m.path.rstrip("/") + "/")]
+    ids = {mount.id for mount in along}
+    reached = None
+    children = [m for m in along if m.parent not in ids or m.parent == m.id]
+    while children:
+        # Of a mount's children, a path walk enters the one nearest the root and misses the rest.
+        reached = min(children, key=lambda mount: len(mount.path))
+        children = [m for m in along if m.parent == reached.id and m is not reached]
+    if reached is not None and reached.path == path and reached.type == FILESYSTEM_TYPE:
+        return reached
+    return None
+
+
+def resolve(mountpoint: str) -> str:
+    """The path as the mount table spells it. `realpath` would stat the mount, and could hang."""
+    path = os.path.abspath(mountpoint)
+    for _ in range(_MAX_SYMLINKS):
+        parent = os.path.realpath(os.path.dirname(path))
+        path = os.path.join(parent, os.path.basename(path))
+        try:
+            # The kernel knows that a mount's root is no symlink, and asks the daemon nothing.
+            path = os.path.normpath(os.path.join(parent, os.readlink(path)))
+        except OSError:
+            break
+    return path
+
+
+def clear(mountpoint: str) -> None:
+    """Remove a dead cowfs mount, releasing whoever waits on it. Any other mount is left alone."""
+    mount = find(mountpoint)
+    if mount is None:
+        return
+    # Without fusectl, or the right to use it, waiters are released when the daemon exits.
+    with suppress(OSError):
+        abort = os.open(f"/sys/fs/fuse/connections/{mount.minor}/abort", os.O_WRONLY)
+        try:
+            os.write(abort, b"1")
+        finally:
+            os.close(abort)
+    unmount(mount, lazy=True)
+
+
+def unmount(mount: Mount, *, lazy: bool) -> None:
+    """Take a mount out of the namespace. It is no failure if someone else just did."""
+    if os.geteuid() == 0:
+        failure = _unmount_as_root(mount.path, lazy)
+    else:
+        failure = _unmount_as_user(mount.path, lazy)
+    if failure is None or find(mount.path) != mount:
+        return
+    if "resource busy" in failure.lower():
+        raise BusyError(
+            f"{mount.path} is in use",
+            hint="leave the directory and close its files; `fuser -vm` on it lists who has not",
+        )
+    raise Error(
+        f"cannot unmount {mount.path}: {failure}",
+        hint="unmount it as the user who mounted it, or with `sudo umount -l`",
+    )
+
+
+def flush(mountpoint: str) -> None:
+    """Push the dirty pages of shared mappings to the daemon, which must not call this itself."""
+    mount = find(mountpoint)
+    if mount is None:
+        return
+    try:
+        fd = os.open(mount.path, os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC)
+        try:
+            _write_back(fd)
+        finally:
+            os.close(fd)
+    except OSError as error:
+        if not isinstance(error, PermissionError) and error.errno not in _DEAD:
+            raise Error(f"cannot flush {mount.path}: {error.strerror}") from None
+
+
+def _write_back(fd: int) -> None:
+    import ctypes
+
+    syncfs = ctypes.CDLL(None).syncfs
+    served = _count_writebacks(fd)
+    for _ in range(_MAX_FLUSH_ROUNDS):
+        # A failed write-back is for the file's writer to hear of. Raising it here would keep
+        # abort from working on a full disk.
+        syncfs(fd)
+        before, served = served, _count_writebacks(fd)
+        # The kernel skips pages only while the connection is congested, so a quiet round is whole.
+        if served - before < _CONGESTED_WRITEBACKS:
+            return
+
+
+def _count_writebacks(fd: int) -> int:
+    """Also a barrier: the daemon answers in queue order, after the write-backs sent so far."""
+    import fcntl
+
+    count = bytearray(8)
+    fcntl.ioctl(fd, _COUNT_WRITEBACKS, count)
+    return int.from_bytes(count, sys.byteorder)
+
+
+def _unmount_as_root(path: str, lazy: bool) -> str | None:
+    import ctypes
+
+    flags = _UMOUNT_NOFOLLOW | (_MNT_DETACH if lazy else 0)
+    if ctypes.CDLL(None, use_errno=True).umount2(os.fsencode(path), flags) == 0:
+        return None
+    return os.strerror(ctypes.get_errno())
+
+
+def _unmount_as_user(path: str, lazy: bool) -> str | None:
+    import subprocess
+
+    done = subprocess.run(
+        [find_fusermount(), "-uz" if lazy else "-u", "--", path],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        cwd="/",
+        env={"LC_ALL": "C"},
+        check=False,
+    )
+    if done.returncode == 0:
+        return None
+    return os.fsdecode(done.stderr).strip() or f"fusermount3 exited with {done.returncode}"
+
+
+def _mount_table() -> list[Mount]:
+    with open("/proc/self/mountinfo", "rb") as table:
+        return [_parse_mount(line) for line in table]
+
+
+def _parse_mount(line: bytes) -> Mount:
+    # Only spaces separate: other white space, such as a carriage return, comes unescaped.
+    fields = line.split(b" ")
+    path = re.sub(rb"\\([0-7]{3})", lambda escape: bytes([int(escape[1], 8)]), fields[4])
+    return Mount(
+        id=int(fields[0]),
+        parent=int(fields[1]),
+        minor=int(fields[2].partition(b":")[2]),
+        path=os.fsdecode(path),
+        type=os.fsdecode(fields[fields.index(b"-", 6) + 1]),
+    )
