@@ -17,6 +17,8 @@ import pytest
 from cowfs.errors import BusyError, UnavailableError, UsageError
 from cowfs_linux import fusemount, mounts
 
+pytestmark = pytest.mark.root
+
 NOBODY = 65534
 FUSE_INIT = 26
 RUN_BODY = "import runpy, sys; runpy.run_path(sys.argv[1])[sys.argv[2]].body(*sys.argv[3:])"
