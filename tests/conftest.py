@@ -12,10 +12,10 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.cli import Cli  # noqa: E402
+from tests.support.modes import MODES  # noqa: E402
 from tests.support.view import View  # noqa: E402
 from tests.support.workspace import SETTING_PREFIXES, Workspace  # noqa: E402
 
-MODES = ["through"]
 _WATCHDOG_GRACE = 15
 
 
@@ -53,18 +53,16 @@ def watchdog_input(tmp_path_factory: pytest.TempPathFactory) -> Iterator[IO[byte
         yield process.stdin
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def watchdog(request: pytest.FixtureRequest, watchdog_input: IO[bytes]) -> None:
     """Free this test from a hung mount shortly after its timeout."""
     marker = request.node.get_closest_marker("timeout")
     timeout = float(marker.args[0] if marker else request.config.getini("timeout"))
-    watchdog_input.write(f"{timeout + _WATCHDOG_GRACE}\n".encode())
+    watchdog_input.write(f"{timeout and timeout + _WATCHDOG_GRACE}\n".encode())
 
 
 @pytest.fixture
-def workspace(
-    tmp_path: Path, monkeypatch: pytest.MonkeyPatch, watchdog: None
-) -> Iterator[Workspace]:
+def workspace(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Workspace]:
     """An empty project. This process gets the workspace's settings too, for the Python API."""
     workspace = Workspace(tmp_path)
     for name in [name for name in os.environ if name.startswith(SETTING_PREFIXES)]:

@@ -1,0 +1,118 @@
+"""Runs each test on a plain directory, which tests the test, and on the mount in every mode.
+
+A test gets its tree twice: `old` was there before the mount, `new` was made through it. On the
+mount, each test ends with an abort that has to be exact, which also readies the mount for the next.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.support import layouts
+from tests.support.modes import MODES
+from tests.support.snapshot import assert_same, snapshot
+from tests.support.syscalls import umask
+from tests.support.workspace import Workspace
+
+Layout = Callable[[Path], None]
+
+
+class SharedMount:
+    """A mounted project that holds one layout, under `old`."""
+
+    def __init__(self, workspace: Workspace, layout: Layout) -> None:
+        self.mode = workspace.mode
+        grow_old(workspace.project, layout)
+        self.baseline = snapshot(workspace.project)
+        self.view = workspace.mount()
+        self.clean = True
+
+    def rewind(self) -> None:
+        project = snapshot(self.view.project)
+        # This also fills the kernel's caches with all that the abort must invalidate.
+        mounted = snapshot(self.view.path)
+        if self.mode == "through":
+            assert_same(project, mounted, links=False)
+        else:
+            assert_same(self.baseline, project)
+        self.view.assert_abort_restores(self.baseline)
+        self.clean = True
+
+
+def grow_old(root: Path, layout: Layout) -> None:
+    (root / "old").mkdir()
+    layout(root / "old")
+    layouts.backdate(root)
+
+
+@pytest.fixture(scope="module")
+def shared_mount(
+    tmp_path_factory: pytest.TempPathFactory,
+) -> Iterator[Callable[[str, Layout], SharedMount]]:
+    """One mount for each mode and layout. A test that spoils it does not fail the next."""
+    mounts: dict[tuple[str, Layout], SharedMount] = {}
+
+    def get(mode: str, layout: Layout) -> SharedMount:
+        if (mode, layout) not in mounts or not mounts[mode, layout].clean:
+            workspace = Workspace(tmp_path_factory.mktemp("shared"), mode)
+            cleanup.callback(workspace.close)
+            mounts[mode, layout] = SharedMount(workspace, layout)
+        return mounts[mode, layout]
+
+    with ExitStack() as cleanup:
+        yield get
+
+
+@pytest.fixture(params=["plain", *MODES])
+def place(request: pytest.FixtureRequest) -> str:
+    return str(request.param)
+
+
+@pytest.fixture(params=["old", "new"])
+def age(request: pytest.FixtureRequest) -> str:
+    return str(request.param)
+
+
+@pytest.fixture
+def layout() -> Layout:
+    """What `tree` holds. A module or test overrides it."""
+    return layouts.assorted
+
+
+@pytest.fixture
+def tree(
+    place: str,
+    age: str,
+    layout: Layout,
+    tmp_path: Path,
+    shared_mount: Callable[[str, Layout], SharedMount],
+) -> Iterator[Path]:
+    """A directory that holds the layout."""
+    with umask(0o022):
+        if place == "plain":
+            mount, root = None, tmp_path
+            if age == "old":
+                grow_old(root, layout)
+        else:
+            mount = shared_mount(place, layout)
+            mount.clean, root = False, mount.view.path
+        if age == "new":
+            (root / age).mkdir()
+            layout(root / age)
+        yield root / age
+    if mount:
+        mount.rewind()
+
+
+@pytest.fixture(params=["small", "large"])
+def file(request: pytest.FixtureRequest, tree: Path) -> Path:
+    """A file that cowfs saves whole, and one that it saves by ranges."""
+    return tree / str(request.param)
+
+
+@pytest.fixture
+def content(file: Path) -> bytes:
+    """What `file` starts with."""
+    return layouts.SMALL if file.name == "small" else layouts.LARGE
