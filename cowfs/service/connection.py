@@ -1,0 +1,121 @@
+"""The client's end of the control socket."""
+
+import json
+import os
+import select
+import socket
+from collections.abc import Callable
+from typing import Any, Self
+
+from cowfs.service import wire
+from cowfs.service.messages import Request
+
+Sink = Callable[[bytes], object]
+
+_EXIT_WAIT_MS = 5000
+
+
+class DisconnectedError(Exception):
+    """The daemon went away. `started` tells whether it had begun to act on the request."""
+
+    def __init__(self, *, started: bool) -> None:
+        self.started = started
+
+
+class Connection:
+    def __init__(self, endpoint: socket.socket) -> None:
+        self._socket = endpoint
+        self._opened_by = os.getpid()
+        self._started = False
+        self.pid = wire.peer(endpoint.getsockopt(*wire.PEER_OPTION)).pid
+
+    @classmethod
+    def open(cls, directory: str) -> Self | None:
+        """None if no daemon listens in that view's directory."""
+        endpoint = socket.socket(socket.AF_UNIX)
+        # Verbs take as long as they take, whatever socket.setdefaulttimeout says.
+        endpoint.settimeout(None)
+        try:
+            with wire.socket_address(directory) as address:
+                endpoint.connect(address)
+        except OSError as error:
+            endpoint.close()
+            if isinstance(error, FileNotFoundError | ConnectionError):
+                return None
+            raise
+        return cls(endpoint)
+
+    @property
+    def usable(self) -> bool:
+        """After a fork, parent and child would read each other's replies."""
+        return self._socket.fileno() >= 0 and self._opened_by == os.getpid()
+
+    def call(self, request: Request, payload: bytes = b"", sink: Sink | None = None) -> Any:
+        """Send a request and return its result. The reply's payload goes to `sink` in pieces."""
+        head = wire.frame(request, len(payload))
+        wire.check_request_size(len(head) - wire.HEADER.size, len(payload))
+        self._started = False
+        try:
+            self._send(head, payload)
+            reply = self._receive(None)
+            if "started" in reply:
+                self._started = True
+                reply = self._receive(sink)
+        except BaseException:
+            # Also on Ctrl-C: the reply still to come would be taken for the next request's.
+            self.close()
+            raise
+        if "error" in reply:
+            raise wire.decode_error(reply)
+        return reply["result"]
+
+    def wait_for_exit(self) -> None:
+        """After an unmount, so that the daemon no longer keeps the project's filesystem busy."""
+        try:
+            process = os.pidfd_open(self.pid)
+        except OSError:
+            return
+        try:
+            poller = select.poll()
+            poller.register(process, select.POLLIN)
+            poller.poll(_EXIT_WAIT_MS)
+        finally:
+            os.close(process)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def __del__(self) -> None:
+        self.close()
+
+    def _send(self, head: bytes, payload: bytes) -> None:
+        try:
+            self._socket.sendall(head, socket.MSG_NOSIGNAL)
+            if payload:
+                self._socket.sendall(payload, socket.MSG_NOSIGNAL)
+        except ConnectionError:
+            # The daemon may have said why before it hung up, and reading finds out.
+            pass
+
+    def _receive(self, sink: Sink | None) -> dict[str, Any]:
+        text_size, remaining = wire.sizes(self._read(wire.HEADER.size))
+        message: dict[str, Any] = json.loads(self._read(text_size))
+        while remaining:
+            piece = self._read(min(remaining, wire.CHUNK))
+            remaining -= len(piece)
+            if sink is not None:
+                sink(piece)
+        return message
+
+    def _read(self, size: int) -> bytes:
+        pieces = []
+        while size:
+            try:
+                piece = self._socket.recv(size, socket.MSG_WAITALL)
+            except ConnectionError:
+                piece = b""
+            if not piece:
+                raise DisconnectedError(started=self._started)
+            pieces.append(piece)
+            size -= len(piece)
+        return b"".join(pieces)

@@ -1,0 +1,99 @@
+"""The daemon's end of the control socket. Nothing that a client sends can end the daemon."""
+
+import json
+import os
+import socket
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import msgspec
+import trio
+
+from cowfs.errors import Error, UsageError
+from cowfs.service import wire
+from cowfs.service.messages import AnyRequest
+from cowfs.service.verbs import Call, Reply
+
+_GONE = (trio.BrokenResourceError, trio.ClosedResourceError, EOFError)
+_ANNOUNCE_SECONDS = 5
+
+
+@contextmanager
+def listening(directory: str) -> Iterator[trio.SocketListener]:
+    """The caller holds the view's lock, so a socket that is already there is a dead daemon's."""
+    with wire.socket_address(directory) as address, socket.socket(socket.AF_UNIX) as endpoint:
+        with suppress(FileNotFoundError):
+            os.unlink(address)
+        endpoint.bind(address)
+        try:
+            os.chmod(address, 0o600)
+            endpoint.listen(socket.SOMAXCONN)
+            with trio.socket.from_stdlib_socket(endpoint) as listener:
+                yield trio.SocketListener(listener)
+        finally:
+            with suppress(OSError):
+                os.unlink(address)
+
+
+class Client:
+    """One connection, whose requests are answered one after another."""
+
+    def __init__(self, stream: trio.SocketStream) -> None:
+        self._stream = stream
+        self._peer = wire.peer(stream.socket.getsockopt(*wire.PEER_OPTION))
+
+    async def serve(self, answer: Callable[["Client", Call], Awaitable[None]]) -> None:
+        try:
+            if self._peer.uid != os.geteuid():
+                raise Error("only the user who mounted a view can control it")
+            while True:
+                text_size, payload_size = wire.sizes(await self._read(wire.HEADER.size))
+                wire.check_request_size(text_size, payload_size)
+                text = await self._read(text_size)
+                payload = await self._read(payload_size)
+                try:
+                    request = _decode(text)
+                except Error as error:
+                    await self.send(error)
+                else:
+                    await answer(self, Call(request, self._peer.pid, payload))
+        except Error as error:
+            # There is no telling where the next frame would begin, so this ends the connection.
+            await self.send(error)
+        except _GONE:
+            pass
+
+    async def announce_start(self) -> None:
+        # Sent under the daemon's lock, which a client that does not read must not keep.
+        with trio.move_on_after(_ANNOUNCE_SECONDS), suppress(*_GONE):
+            await self._stream.send_all(wire.frame({"started": True}))
+
+    async def send(self, outcome: Reply | Error) -> None:
+        with suppress(*_GONE):
+            if isinstance(outcome, Error):
+                await self._stream.send_all(wire.frame(wire.encode_error(outcome)))
+                return
+            with outcome.payload as payload:
+                size = payload.seek(0, os.SEEK_END)
+                payload.seek(0)
+                await self._stream.send_all(wire.frame({"result": outcome.result}, size))
+                while piece := payload.read(wire.CHUNK):
+                    await self._stream.send_all(piece)
+
+    async def _read(self, size: int) -> bytes:
+        pieces = []
+        while size:
+            piece = await self._stream.receive_some(min(size, wire.CHUNK))
+            if not piece:
+                raise EOFError
+            pieces.append(piece)
+            size -= len(piece)
+        return b"".join(pieces)
+
+
+def _decode(text: bytes) -> AnyRequest:
+    try:
+        request: AnyRequest = msgspec.convert(json.loads(text), AnyRequest)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise UsageError(f"malformed request: {error}") from None
+    return request

@@ -1,0 +1,149 @@
+"""What a client can ask of a view. Replies are the records of `cowfs.results`, and `Status`."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from cowfs import results
+
+
+class Request(Struct, frozen=True, tag_field="method", tag=str.lower, forbid_unknown_fields=True):
+    # Whether it looks at file contents, so that dirty mapped pages must reach the daemon first.
+    flushes: ClassVar[bool] = True
+    # Whether it may simply be sent again when the daemon dies while working on it.
+    repeatable: ClassVar[bool] = False
+
+
+class Query(Request, frozen=True):
+    repeatable: ClassVar[bool] = True
+
+
+class JournalQuery(Query, frozen=True):
+    flushes: ClassVar[bool] = False
+
+
+class Describe(Query, frozen=True, tag="status"):
+    pass
+
+
+class Warnings(JournalQuery, frozen=True):
+    pass
+
+
+class Requests(JournalQuery, frozen=True):
+    pass
+
+
+class Diff(Query, frozen=True):
+    start: str | None = None
+    end: str | None = None
+    review: bool = False
+    paths: tuple[str, ...] = ()
+
+
+class Patch(Query, frozen=True):
+    """The reply's payload is the patch."""
+
+    of: Diff
+    everything: bool = False
+
+
+class Log(JournalQuery, frozen=True):
+    limit: int | None = None
+
+
+class Checkpoints(JournalQuery, frozen=True):
+    pass
+
+
+class Check(JournalQuery, frozen=True):
+    pass
+
+
+class Read(Query, frozen=True):
+    """The reply's payload is the file."""
+
+    path: str
+
+
+class Write(Request, frozen=True):
+    """The request's payload is the file."""
+
+    path: str
+    umask: int = 0o022
+
+
+class Checkpoint(Request, frozen=True):
+    name: str | None = None
+
+
+class Commit(Request, frozen=True):
+    message: str | None = None
+
+
+class Abort(Request, frozen=True):
+    to: str | None = None
+    everything: bool = False
+    force: bool = False
+    keep_outside: bool = False
+    dry_run: bool = False
+
+
+class BeginReview(Request, frozen=True, tag="review.begin"):
+    kind: results.ReviewKind = "task"
+    label: str | None = None
+
+
+class SkipReview(Request, frozen=True, tag="review.skip"):
+    flushes: ClassVar[bool] = False
+
+
+class Unmount(Request, frozen=True):
+    repeatable: ClassVar[bool] = True
+
+    force: bool = False
+
+
+AnyRequest = (
+    Describe
+    | Warnings
+    | Requests
+    | Diff
+    | Patch
+    | Log
+    | Checkpoints
+    | Check
+    | Read
+    | Write
+    | Checkpoint
+    | Commit
+    | Abort
+    | BeginReview
+    | SkipReview
+    | Unmount
+)
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    """One view in full. `pid` is the daemon's, and `watching` how it hears of outside edits."""
+
+    name: str
+    project: str
+    mountpoint: str
+    mounted: bool
+    pid: int | None
+    requested_mode: str
+    mode: str
+    provider: str
+    visibility: str
+    durability: str
+    rollback_guarantee: str
+    fallback_reason: str | None
+    tainted: bool
+    tainted_paths: list[str]
+    pending_changes: int
+    checkpoints: list[results.Checkpoint]
+    review: results.Review | None
+    store_bytes: int
+    store: str
+    watching: str | None

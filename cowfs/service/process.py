@@ -1,0 +1,45 @@
+"""Making this process fit to serve a mount."""
+
+import importlib
+import os
+import pkgutil
+import resource
+import sys
+from contextlib import suppress
+
+from cowfs.service.locations import holds
+from cowfs.service.registry import Record
+
+_ENGINE_PACKAGES = ("cowfs.disk", "cowfs.store", "cowfs.engine", "cowfs.review")
+
+
+def prepare(record: Record) -> None:
+    os.chdir("/")
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    if record.in_place:
+        _import_engine()
+    _stay_out_of(record.mountpoint)
+    # Each request carries its own process's umask. Under none, a late import would leave a
+    # __pycache__ that everybody can write to.
+    sys.dont_write_bytecode = True
+    os.umask(0)
+
+
+def _import_engine() -> None:
+    """The Python environment may lie in the project, which the mount is about to cover."""
+    for name in _ENGINE_PACKAGES:
+        for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
+            importlib.import_module(module.name)
+
+
+def _stay_out_of(mountpoint: str) -> None:
+    """A daemon that is killed inside a call to its own mount can never exit."""
+
+    def elsewhere(entry: str) -> bool:
+        return os.path.isabs(entry) and not holds(mountpoint, os.path.realpath(entry))
+
+    sys.path[:] = filter(elsewhere, sys.path)
+    programs = os.environ.get("PATH", os.defpath).split(os.pathsep)
+    os.environ["PATH"] = os.pathsep.join(filter(elsewhere, programs))

@@ -1,0 +1,203 @@
+"""Which views exist: one directory each under the state directory.
+
+    views/<id>/view.json    the record
+    views/<id>/control      the daemon's socket
+    views/<id>/daemon.log
+    views/<id>/store/       unless the store lies in the project
+    mounts/<id>/            the default mountpoint
+
+Mountpoints are kept apart, so that removing a view's directory can never descend into a mount.
+"""
+
+import fcntl
+import json
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import msgspec
+
+from cowfs.errors import DamagedStoreError, Error, StoreFormatError, UnknownViewError, UsageError
+from cowfs.service.locations import StrPath, resolve
+
+FORMAT = 1
+_RECORD = "view.json"
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    """What is known of a view without opening its store. Changed only under the view's lock."""
+
+    name: str
+    project: str
+    project_inode: int
+    store: str
+    mountpoint: str
+    requested_mode: str
+    mode: str
+    durability: str
+    provider: str
+    # What the user last asked for: "mounted" with no daemon means a crash. A "new" view has never
+    # served, so its store may be half made and holds nothing of value.
+    state: Literal["new", "mounted", "unmounted"] = "new"
+    # Directories made for the sake of a mountpoint, outermost first. They go with the view.
+    made_directories: tuple[str, ...] = ()
+
+    @property
+    def in_place(self) -> bool:
+        return self.mountpoint == self.project
+
+
+class Slot:
+    """One view's directory in the registry."""
+
+    def __init__(self, directory: str) -> None:
+        self.directory = directory
+        self.log = os.path.join(directory, "daemon.log")
+        self._file = os.path.join(directory, _RECORD)
+
+    def find(self) -> Record | None:
+        try:
+            with open(self._file, "rb") as file:
+                fields = json.load(file)
+            if fields["format"] > FORMAT:
+                raise StoreFormatError(
+                    f"{self._file} was written by a newer cowfs", hint="upgrade cowfs"
+                )
+            return msgspec.convert(fields, Record)
+        except FileNotFoundError:
+            return None
+        except (ValueError, LookupError, TypeError, msgspec.ValidationError) as error:
+            raise DamagedStoreError(
+                f"{self._file} is damaged: {error}",
+                hint=f"remove {self.directory} to forget the view; the project stays as it is",
+            ) from None
+
+    def load(self) -> Record:
+        record = self.find()
+        if record is None:
+            raise self.dropped()
+        return record
+
+    def dropped(self) -> Error:
+        return UnknownViewError("the view has been dropped", hint="`cowfs mount` makes a new one")
+
+    def save(self, record: Record) -> None:
+        text = json.dumps({"format": FORMAT, **msgspec.to_builtins(record)}, indent=2)
+        draft = self._file + ".new"
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+            file.write(text + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, self._file)
+        _sync_directory(self.directory)
+
+    def update(self, **changes: object) -> Record:
+        """Writes only if something differs, so that a crashed view recovers on a full disk."""
+        before = self.load()
+        after = msgspec.structs.replace(before, **changes)
+        if after != before:
+            self.save(after)
+        return after
+
+    def remove(self) -> None:
+        """Forget the view. Its store must be gone already."""
+        for name in sorted(os.listdir(self.directory), key=lambda name: name == _RECORD):
+            os.unlink(os.path.join(self.directory, name))
+        os.rmdir(self.directory)
+
+
+class Entry(msgspec.Struct, frozen=True):
+    slot: Slot
+    record: Record
+
+
+class Listing(msgspec.Struct, frozen=True):
+    """The views, and an error for each record that cannot be read."""
+
+    entries: list[Entry]
+    unreadable: list[Error]
+
+
+class Registry:
+    """The views of one state directory."""
+
+    def __init__(self, state_dir: StrPath | None = None) -> None:
+        chosen = os.environ.get("COWFS_STATE_DIR") or None if state_dir is None else state_dir
+        self.explicit = chosen is not None
+        self.directory = resolve(_default_directory() if chosen is None else chosen)
+        self.views = os.path.join(self.directory, "views")
+        self.mounts = os.path.join(self.directory, "mounts")
+
+    def slot(self, project: str, name: str) -> Slot:
+        import hashlib
+
+        label = re.sub(r"[^A-Za-z0-9_-]+", "_", os.path.basename(project))[:32]
+        digest = hashlib.sha256(os.fsencode(project)).hexdigest()[:12]
+        return Slot(os.path.join(self.views, f"{label}-{digest}-{name}"))
+
+    def default_mountpoint(self, slot: Slot) -> str:
+        return os.path.join(self.mounts, os.path.basename(slot.directory))
+
+    def read(self) -> Listing:
+        listing = Listing([], [])
+        if not self._exists():
+            return listing
+        for name in sorted(os.listdir(self.views)):
+            slot = Slot(os.path.join(self.views, name))
+            try:
+                if os.path.isdir(slot.directory) and (record := slot.find()):
+                    listing.entries.append(Entry(slot, record))
+            except Error as error:
+                listing.unreadable.append(error)
+        return listing
+
+    @contextmanager
+    def adding(self) -> Iterator[None]:
+        """Keep other processes from adding a view, between looking for rivals and saving one."""
+        for directory in (self.directory, self.views, self.mounts):
+            os.makedirs(directory, 0o700, exist_ok=True)
+        self._exists()
+        descriptor = os.open(self.views, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def _exists(self) -> bool:
+        """Records say what to rewind and remove, so nobody else may be able to write them."""
+        try:
+            status = os.lstat(self.views)
+        except FileNotFoundError:
+            return False
+        except OSError as error:
+            reason = str(error.strerror)
+        else:
+            if stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid():
+                if status.st_mode & 0o077:
+                    os.chmod(self.views, 0o700)
+                return True
+            reason = f"{self.views} is not a directory of your own"
+        raise UsageError(
+            f"cannot use {self.directory} as the state directory: {reason}",
+            hint="choose another with --state-dir",
+        )
+
+
+def _default_directory() -> str:
+    base = os.environ.get("XDG_STATE_HOME", "")
+    if not os.path.isabs(base):
+        base = os.path.expanduser("~/.local/state")
+    return os.path.join(base, "cowfs")
+
+
+def _sync_directory(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

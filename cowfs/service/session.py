@@ -1,0 +1,185 @@
+"""Running verbs on one view, whether it is mounted, unmounted or crashed."""
+
+import os
+import threading
+import time
+from contextlib import closing
+from typing import Any
+
+import msgspec
+
+from cowfs.errors import BusyError, Error
+from cowfs.service import messages, mountpoints, stores, wire
+from cowfs.service.connection import Connection, DisconnectedError, Sink
+from cowfs.service.locations import stepping_out
+from cowfs.service.lock import ViewLock
+from cowfs.service.registry import Entry, Slot
+from cowfs_linux import mounts
+
+_ATTEMPTS = 8
+_POLL_SECONDS = 0.02
+_OCCUPANTS_NAMED = 8
+
+
+class Session:
+    """One lasting connection to the view's daemon, made anew when that daemon has gone."""
+
+    def __init__(self, view: Entry) -> None:
+        self.slot: Slot = view.slot
+        self.record = view.record
+        self.warnings: list[str] = []
+        self._connection: Connection | None = None
+        self._turn = threading.RLock()
+
+    def call(
+        self, request: messages.AnyRequest, payload: bytes = b"", sink: Sink | None = None
+    ) -> Any:
+        """The request's result, as plain lists and dicts. Its payload goes to `sink`."""
+        with self._turn:
+            for _ in range(_ATTEMPTS):
+                with wire.os_errors_translated():
+                    way = self.reach()
+                try:
+                    if isinstance(way, Connection):
+                        return self._ask(way, request, payload, sink)
+                    with way:
+                        if not self._recover(way):
+                            return self._run_here(request, payload, sink)
+                except DisconnectedError as lost:
+                    # Part of a payload may have reached the sink, and cannot be taken back.
+                    if lost.started and (sink is not None or not request.repeatable):
+                        break
+            raise self._died()
+
+    def unmount(self, *, force: bool = False) -> None:
+        with self._turn, wire.os_errors_translated(), self.stop(force=force):
+            self.record = self.slot.load()
+            if self.record.state == "mounted":
+                self.record = self.slot.update(state="unmounted")
+
+    def stop(self, *, force: bool) -> ViewLock:
+        """End the daemon, or clear what a dead one left, and return the view's lock."""
+        with self._turn, stepping_out(self.record.mountpoint, self.record.project):
+            for _ in range(_ATTEMPTS):
+                way = self.reach()
+                if isinstance(way, ViewLock):
+                    try:
+                        mountpoints.clear_if_dead(self.record.mountpoint)
+                    except BaseException:
+                        way.close()
+                        raise
+                    return way
+                try:
+                    mounts.flush(self.record.mountpoint)
+                    way.call(messages.Unmount(force))
+                except DisconnectedError:
+                    continue
+                except BusyError:
+                    raise self._busy() from None
+                self.close()
+                way.wait_for_exit()
+            raise self._died()
+
+    def reach(self) -> Connection | ViewLock:
+        """A connection to the daemon, or else the view's lock, which the caller must close.
+
+        It polls: the lock's holder may be a daemon that is only starting, and will never let go.
+        """
+        if self._connection is not None and self._connection.usable:
+            return self._connection
+        self.close()
+        while True:
+            way: Connection | ViewLock | None = Connection.open(self.slot.directory)
+            try:
+                way = way or ViewLock.acquire(self.slot.directory)
+            except FileNotFoundError:
+                raise self.slot.dropped() from None
+            if way is not None:
+                break
+            time.sleep(_POLL_SECONDS)
+        try:
+            self.record = self.slot.load()
+        except BaseException:
+            way.close()
+            raise
+        if isinstance(way, Connection):
+            self._connection = way
+        return way
+
+    def close(self) -> None:
+        with self._turn:
+            if self._connection is not None:
+                self._connection.close()
+                self._connection = None
+
+    def _ask(
+        self, daemon: Connection, request: messages.AnyRequest, payload: bytes, sink: Sink | None
+    ) -> Any:
+        with wire.os_errors_translated():
+            if not self.record.in_place:
+                stores.require_project(self.record)
+            if request.flushes:
+                mounts.flush(self.record.mountpoint)
+        return daemon.call(request, payload, sink)
+
+    def _recover(self, lock: ViewLock) -> bool:
+        """Clear what a dead daemon left. True if a new one serves the view now."""
+        from cowfs.service.launch import launch
+
+        record = self.record
+        with wire.os_errors_translated():
+            if record.state != "mounted":
+                mountpoints.clear_if_dead(record.mountpoint)
+                return False
+            with stepping_out(record.mountpoint, record.project):
+                mountpoints.clear_if_dead(record.mountpoint)
+                stores.require_project(record)
+                try:
+                    mountpoints.check(record.mountpoint, record.project)
+                    mountpoints.make(record.mountpoint)
+                    launch(self.slot, lock)
+                except Error as error:
+                    # Commit and abort need no mount, and must not be lost along with it.
+                    self.warnings.append(f"the view's daemon died and cannot restart: {error}")
+                    return False
+        self.warnings.append(
+            "the view's daemon had died, and was restarted; "
+            f"processes inside {record.mountpoint} must enter it again"
+        )
+        return True
+
+    def _run_here(self, request: messages.AnyRequest, payload: bytes, sink: Sink | None) -> Any:
+        from cowfs.service import verbs
+
+        call = verbs.Call(request, os.getpid(), payload)
+        with wire.os_errors_translated(), closing(stores.open_workspace(self.slot)) as workspace:
+            reply = verbs.perform(workspace, Entry(self.slot, self.record), call)
+            try:
+                while verbs.leaves_garbage(request) and workspace.reclaim():
+                    pass
+            except (Error, OSError) as error:
+                # The verb is done, and must not be reported as failed.
+                self.warnings.append(f"some space in the store was not reclaimed: {error}")
+        with reply.payload as file:
+            file.seek(0)
+            while sink is not None and (piece := file.read(wire.CHUNK)):
+                sink(piece)
+        return msgspec.to_builtins(reply.result)
+
+    def _died(self) -> Error:
+        return Error(
+            "the view's daemon died while it was working; what it did is all or nothing",
+            hint=f"`cowfs status` recovers the view and shows which; see also {self.slot.log}",
+        )
+
+    def _busy(self) -> BusyError:
+        from cowfs.service.occupants import occupants
+
+        names = occupants(self.record.mountpoint)
+        if len(names) > _OCCUPANTS_NAMED:
+            names[_OCCUPANTS_NAMED:] = [f"{len(names) - _OCCUPANTS_NAMED} more"]
+        return BusyError(
+            f"{self.record.mountpoint} is in use" + (f" by {', '.join(names)}" if names else ""),
+            hint="leave the directory and close its files, or detach it with "
+            "`cowfs unmount --force`",
+        )

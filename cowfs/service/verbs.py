@@ -1,0 +1,109 @@
+"""What each request does. The daemon runs these, and so does a client of an unmounted view."""
+
+import io
+import os
+from tempfile import SpooledTemporaryFile
+from typing import BinaryIO, assert_never, cast
+
+import msgspec
+
+from cowfs.review.workspace import Workspace
+from cowfs.service import messages
+from cowfs.service.registry import Entry
+
+_PATCH_IN_MEMORY = 32 << 20
+
+
+class Call(msgspec.Struct, frozen=True):
+    request: messages.AnyRequest
+    pid: int
+    payload: bytes = b""
+
+
+class Reply(msgspec.Struct, frozen=True):
+    result: object = None
+    payload: BinaryIO = msgspec.field(default_factory=io.BytesIO)
+
+
+def leaves_garbage(request: messages.AnyRequest) -> bool:
+    return isinstance(request, messages.Commit) or (
+        isinstance(request, messages.Abort) and not request.dry_run
+    )
+
+
+def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None = None) -> Reply:
+    """`watching` is the mount's, and None when there is no mount."""
+    request, pid = call.request, call.pid
+    match request:
+        case messages.Describe():
+            return Reply(_status(workspace, view, watching))
+        case messages.Warnings():
+            return Reply(workspace.warnings(in_place=view.record.in_place))
+        case messages.Diff():
+            return Reply(workspace.diff(**msgspec.structs.asdict(request)))
+        case messages.Patch():
+            return Reply(payload=_patch(workspace, view, request))
+        case messages.Log():
+            return Reply(workspace.log(limit=request.limit))
+        case messages.Checkpoints():
+            return Reply(workspace.checkpoints())
+        case messages.Check():
+            return Reply(workspace.check())
+        case messages.Read():
+            return Reply(payload=io.BytesIO(workspace.read(request.path)))
+        case messages.Write():
+            workspace.write(request.path, call.payload, pid=pid, umask=request.umask)
+            return Reply()
+        case messages.Checkpoint():
+            return Reply(workspace.checkpoint(request.name, pid=pid))
+        case messages.Commit():
+            return Reply(workspace.commit(request.message, pid=pid))
+        case messages.Abort():
+            return Reply(workspace.abort(**msgspec.structs.asdict(request), pid=pid))
+        case messages.BeginReview():
+            return Reply(workspace.begin_review(request.kind, request.label, pid=pid))
+        case messages.SkipReview():
+            return Reply(workspace.skip_review(pid=pid))
+        # A daemon answers these two itself. With no mount there is nothing to count or to end.
+        case messages.Requests():
+            return Reply({})
+        case messages.Unmount():
+            return Reply()
+        case _:
+            assert_never(request)
+
+
+def _status(workspace: Workspace, view: Entry, watching: str | None) -> messages.Status:
+    record = view.record
+    summary = workspace.summary()
+    mounted = watching is not None
+    return messages.Status(
+        name=record.name,
+        project=record.project,
+        mountpoint=record.mountpoint,
+        mounted=mounted,
+        pid=os.getpid() if mounted else None,
+        requested_mode=record.requested_mode,
+        mode=record.mode,
+        provider=record.provider,
+        visibility="immediate" if record.mode == "through" else "on-commit",
+        durability=record.durability,
+        fallback_reason=None,
+        tainted=bool(summary.tainted_paths),
+        store=record.store,
+        watching=watching,
+        **msgspec.structs.asdict(summary),
+    )
+
+
+def _patch(workspace: Workspace, view: Entry, request: messages.Patch) -> BinaryIO:
+    # Made whole before any of it is sent, so that a slow reader does not hold up other verbs.
+    # The overflow goes to the state directory, because $TMPDIR may lie in the mount.
+    spool = SpooledTemporaryFile(_PATCH_IN_MEMORY, dir=view.slot.directory)  # noqa: SIM115
+    out = cast(BinaryIO, spool)
+    try:
+        workspace.patch(out, **msgspec.structs.asdict(request.of), everything=request.everything)
+    except BaseException:
+        out.close()
+        raise
+    return out

@@ -1,0 +1,108 @@
+"""The control protocol's frames: a header, a JSON object, then raw bytes.
+
+A request is `{"method": ..., arguments}`. The daemon answers `{"started": true}` just before it
+acts, so a client that loses the connection earlier knows that nothing was done, and then
+`{"result": ...}` or `{"error": ...}`. The JSON is the standard library's, since msgspec's refuses
+the surrogate escapes in file names.
+"""
+
+import json
+import os
+import socket
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+
+from cowfs import errors
+from cowfs.errors import Error, UsageError
+
+# The magic number ends in the protocol's version.
+MAGIC = b"cow1"
+HEADER = struct.Struct("<4sIQ")
+MAX_REQUEST = 8 << 20
+MAX_PAYLOAD = 1 << 30
+CHUNK = 1 << 20
+SOCKET_NAME = "control"
+
+_CREDENTIALS = struct.Struct("iII")
+_ERRORS = {
+    kind.code: kind
+    for kind in vars(errors).values()
+    if isinstance(kind, type) and issubclass(kind, Error)
+}
+
+
+class Peer(msgspec.Struct, frozen=True):
+    pid: int
+    uid: int
+
+
+def frame(message: object, payload_size: int = 0) -> bytes:
+    """A frame up to its payload."""
+    text = json.dumps(msgspec.to_builtins(message), separators=(",", ":")).encode()
+    return HEADER.pack(MAGIC, len(text), payload_size) + text
+
+
+def sizes(header: bytes) -> tuple[int, int]:
+    """The lengths of the JSON and of the payload that follow a header."""
+    magic, text_size, payload_size = HEADER.unpack(header)
+    if magic != MAGIC:
+        raise UsageError(
+            "the other end does not speak this version of the control protocol",
+            hint="after an upgrade, end the view's daemon with SIGTERM and mount again",
+        )
+    return text_size, payload_size
+
+
+def check_request_size(text_size: int, payload_size: int) -> None:
+    if text_size > MAX_REQUEST:
+        raise UsageError(f"a request's arguments are limited to {MAX_REQUEST >> 20} MiB")
+    if payload_size > MAX_PAYLOAD:
+        raise UsageError(
+            f"one write is limited to {MAX_PAYLOAD >> 30} GiB",
+            hint="write larger files through the mount",
+        )
+
+
+def encode_error(error: Error) -> dict[str, Any]:
+    fields = {"message": error.message, "hint": error.hint, "paths": error.paths}
+    return {"error": {"code": error.code, **fields}}
+
+
+def decode_error(message: dict[str, Any]) -> Error:
+    fields = message["error"]
+    kind = _ERRORS.get(fields["code"], Error)
+    return kind(fields["message"], hint=fields["hint"], paths=fields["paths"])
+
+
+@contextmanager
+def os_errors_translated() -> Iterator[None]:
+    """Callers catch `cowfs.Error` and nothing else."""
+    try:
+        yield
+    except OSError as error:
+        name = error.filename
+        place = f": {os.fsdecode(name)}" if isinstance(name, str | bytes) else ""
+        raise Error(f"{error.strerror or error}{place}") from error
+
+
+@contextmanager
+def socket_address(directory: str) -> Iterator[str]:
+    """A name for the socket in `directory` that fits the 108 bytes of a socket address."""
+    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield f"/proc/self/fd/{descriptor}/{SOCKET_NAME}"
+    finally:
+        os.close(descriptor)
+
+
+PEER_OPTION = (socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+
+
+def peer(credentials: bytes) -> Peer:
+    """Decode what `getsockopt(*PEER_OPTION)` returned."""
+    pid, uid, _ = _CREDENTIALS.unpack(credentials)
+    return Peer(pid, uid)
