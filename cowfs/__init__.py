@@ -1,3 +1,87 @@
 """A commit-biased copy-on-write filesystem: mount a project, work in it, then commit or abort."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from cowfs.errors import (
+    BusyError,
+    DamagedStoreError,
+    Error,
+    OutsideEditError,
+    PathError,
+    PendingChangesError,
+    RefusedError,
+    StoreFormatError,
+    UnavailableError,
+    UnknownCheckpointError,
+    UnknownViewError,
+    UsageError,
+)
+
+if TYPE_CHECKING:
+    from cowfs.api.diff import Diff
+    from cowfs.api.view import View
+    from cowfs.api.views import mount, open, views
+    from cowfs.results import Aborted, Change, Checkpoint, Committed, LogEntry, Problem, Review
+    from cowfs.service.messages import Status
+    from cowfs.service.survey import Overview
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "Aborted",
+    "BusyError",
+    "Change",
+    "Checkpoint",
+    "Committed",
+    "DamagedStoreError",
+    "Diff",
+    "Error",
+    "LogEntry",
+    "OutsideEditError",
+    "Overview",
+    "PathError",
+    "PendingChangesError",
+    "Problem",
+    "RefusedError",
+    "Review",
+    "Status",
+    "StoreFormatError",
+    "UnavailableError",
+    "UnknownCheckpointError",
+    "UnknownViewError",
+    "UsageError",
+    "View",
+    "mount",
+    "open",
+    "views",
+]
+
+# Loaded on first use, so that importing one of the lower layers does not bring in those above it.
+_HOMES = {
+    "cowfs.api.diff": ("Diff",),
+    "cowfs.api.view": ("View",),
+    "cowfs.api.views": ("mount", "open", "views"),
+    "cowfs.results": (
+        "Aborted",
+        "Change",
+        "Checkpoint",
+        "Committed",
+        "LogEntry",
+        "Problem",
+        "Review",
+    ),
+    "cowfs.service.messages": ("Status",),
+    "cowfs.service.survey": ("Overview",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module 'cowfs' has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,233 @@
+"""A handle on one view."""
+
+import io
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from types import TracebackType
+from typing import Self, get_args
+
+from msgspec import convert
+
+from cowfs.api.diff import Diff
+from cowfs.errors import Error, PathError, UsageError
+from cowfs.results import (
+    Aborted,
+    Change,
+    Checkpoint,
+    Committed,
+    LogEntry,
+    Problem,
+    Review,
+    ReviewKind,
+)
+from cowfs.service import messages
+from cowfs.service.locations import StrPath, holds
+from cowfs.service.messages import Status
+from cowfs.service.session import Session
+
+CheckpointLike = Checkpoint | int | str
+
+
+class Reviews:
+    """`view.review`: scopes that decide how far a plain `abort` rewinds."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def begin(self, kind: ReviewKind = "task", label: str | None = None) -> Review:
+        """Open a review. If one is open already, its earlier checkpoint stays the anchor."""
+        if kind not in get_args(ReviewKind):
+            choices = ", ".join(get_args(ReviewKind))
+            raise UsageError(f"unknown kind of review {kind!r}", hint=f"choose from {choices}")
+        return convert(self._session.call(messages.BeginReview(kind, label)), Review)
+
+    def skip(self) -> Review | None:
+        """Leave the open review undecided. None if there is none."""
+        result = self._session.call(messages.SkipReview())
+        return None if result is None else convert(result, Review)
+
+
+class View:
+    """A view, from `cowfs.mount` or `cowfs.open`.
+
+    Every method works whether the view is mounted, unmounted or crashed, and from any thread.
+    Paths are relative to the project, or absolute within the project or the mount.
+    """
+
+    def __init__(self, session: Session, *, owns_mount: bool) -> None:
+        self._session = session
+        self._owns_mount = owns_mount
+        self._dropped = False
+        self.review = Reviews(session)
+
+    @property
+    def name(self) -> str:
+        return self._session.record.name
+
+    @property
+    def path(self) -> Path:
+        """The mountpoint."""
+        return Path(self._session.record.mountpoint)
+
+    @property
+    def project(self) -> Path:
+        return Path(self._session.record.project)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the mount cannot cover, and any recovery that this handle has had to do."""
+        return self._session.warnings
+
+    def read(self, path: StrPath) -> bytes:
+        out = io.BytesIO()
+        self._session.call(messages.Read(self._relative(path)), sink=out.write)
+        return out.getvalue()
+
+    def write(self, path: StrPath, data: bytes) -> None:
+        """Create or overwrite a file, making its parent directories."""
+        if not isinstance(data, bytes):
+            data = memoryview(data).tobytes()
+        self._session.call(messages.Write(self._relative(path), _umask()), data)
+
+    def status(self) -> Status:
+        return convert(self._session.call(messages.Describe()), Status)
+
+    def diff(
+        self,
+        *,
+        start: CheckpointLike | None = None,
+        end: CheckpointLike | None = None,
+        review: bool = False,
+        paths: Iterable[StrPath] = (),
+    ) -> Diff:
+        """What `commit` would keep; with `review`, what `abort` would drop."""
+        if review and start is not None:
+            raise UsageError("a diff starts at a checkpoint or at the review, not at both")
+        if isinstance(paths, str | os.PathLike):
+            paths = [paths]
+        under = tuple(map(self._relative, paths))
+        request = messages.Diff(
+            _reference(start), _reference(end), review, () if "." in under else under
+        )
+        return Diff(self._session, request, convert(self._session.call(request), list[Change]))
+
+    def log(self, *, limit: int | None = None) -> list[LogEntry]:
+        """Oldest first. `limit` keeps the newest."""
+        if limit is not None and limit < 0:
+            raise UsageError("the limit cannot be negative")
+        return convert(self._session.call(messages.Log(limit)), list[LogEntry])
+
+    def checkpoint(self, name: str | None = None) -> Checkpoint:
+        return convert(self._session.call(messages.Checkpoint(name)), Checkpoint)
+
+    def checkpoints(self) -> list[Checkpoint]:
+        return convert(self._session.call(messages.Checkpoints()), list[Checkpoint])
+
+    def commit(self, message: str | None = None) -> Committed:
+        """Keep all pending changes, and make the result the new baseline."""
+        return convert(self._session.call(messages.Commit(message)), Committed)
+
+    def abort(
+        self,
+        *,
+        to: CheckpointLike | None = None,
+        everything: bool = False,
+        force: bool = False,
+        keep_outside: bool = False,
+        dry_run: bool = False,
+    ) -> Aborted:
+        """Rewind to `to`, else to the open review's checkpoint, else to the baseline.
+
+        `everything` goes to the baseline even when a review is open. Paths that were also edited
+        outside raise OutsideEditError, unless `force` rewinds them or `keep_outside` spares them.
+        """
+        if to is not None and everything:
+            raise UsageError("an abort goes to a checkpoint or to the baseline, not to both")
+        if force and keep_outside:
+            raise UsageError("outside edits can be overwritten or kept, not both")
+        request = messages.Abort(_reference(to), everything, force, keep_outside, dry_run)
+        return convert(self._session.call(request), Aborted)
+
+    def check(self) -> list[Problem]:
+        """Verify the store. An empty list means that it is sound."""
+        return convert(self._session.call(messages.Check()), list[Problem])
+
+    def requests(self) -> dict[str, int]:
+        """How many requests of each kind the kernel has sent to the present mount."""
+        return convert(self._session.call(messages.Requests()), dict[str, int])
+
+    def unmount(self, *, force: bool = False) -> None:
+        """Stop serving, and keep pending changes. `force` detaches a mount that is in use."""
+        self._session.unmount(force=force)
+
+    def drop(self, *, force: bool = False) -> None:
+        """Unmount and remove the view. Pending changes refuse this, unless `force` aborts them."""
+        from cowfs.service.dropping import drop
+
+        drop(self._session, force=force)
+        self._dropped = True
+
+    def close(self) -> None:
+        """Close the connection to the daemon. The view stays as it is."""
+        self._session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        exception: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            if self._owns_mount and not self._dropped:
+                self._leave(exception)
+        finally:
+            self.close()
+
+    def __repr__(self) -> str:
+        return f"<cowfs.View {self.name!r} of {str(self.project)!r}>"
+
+    def _leave(self, exception: BaseException | None) -> None:
+        if exception is None:
+            self.unmount()
+            return
+        for step in (self.abort, self.unmount):
+            try:
+                step()
+            except Error as error:
+                # The caller's own exception is the one that matters.
+                exception.add_note(f"cowfs could not {step.__name__} view {self.name}: {error}")
+
+    def _relative(self, path: StrPath) -> str:
+        text = os.fspath(path)
+        try:
+            if not text or b"\0" in os.fsencode(text):
+                raise PathError(f"{text!r} is not a path")
+        except UnicodeEncodeError:
+            raise PathError(f"{text!r} is not a path") from None
+        relative = os.path.normpath(text)
+        if os.path.isabs(relative):
+            record = self._session.record
+            parent, name = os.path.split(relative)
+            for spelling in (relative, os.path.join(os.path.realpath(parent), name)):
+                for root in (record.mountpoint, record.project):
+                    if holds(root, spelling):
+                        return os.path.relpath(spelling, root)
+        elif relative.split("/")[0] != "..":
+            return relative
+        raise PathError(f"{text} is outside the view")
+
+
+def _reference(checkpoint: CheckpointLike | None) -> str | None:
+    if checkpoint is None:
+        return None
+    return str(checkpoint.id if isinstance(checkpoint, Checkpoint) else checkpoint)
+
+
+def _umask() -> int:
+    # os.umask can only read it by changing it, which other threads would feel.
+    with open("/proc/self/status", "rb") as file:
+        return next(int(line.split()[1], 8) for line in file if line.startswith(b"Umask:"))

@@ -1,0 +1,61 @@
+"""Making and finding views."""
+
+import os
+
+from cowfs.api.view import View
+from cowfs.service import wire
+from cowfs.service.locations import StrPath, resolve, working_directory
+from cowfs.service.registry import Registry
+from cowfs.service.selection import select
+from cowfs.service.session import Session
+from cowfs.service.survey import Overview, overview
+
+
+def mount(
+    project: StrPath = ".",
+    mountpoint: StrPath | None = None,
+    *,
+    name: str | None = None,
+    mode: str | None = None,
+    durability: str | None = None,
+    provider: str | None = None,
+    in_place: bool = False,
+    state_dir: StrPath | None = None,
+) -> View:
+    """Create or resume a view, and return once it serves.
+
+    The mount outlives this process. As a context manager the view unmounts on leaving, and aborts
+    first if an exception is passing.
+    """
+    from cowfs.service import mounting
+
+    order = mounting.Order(
+        project=resolve(project),
+        mountpoint=None if mountpoint is None else resolve(mountpoint),
+        name=mounting.view_name(name),
+        in_place=in_place,
+        mode=mode,
+        durability=durability,
+        provider=provider,
+    )
+    return View(mounting.mount(Registry(state_dir), order), owns_mount=True)
+
+
+def open(
+    directory: StrPath | None = None, *, name: str | None = None, state_dir: StrPath | None = None
+) -> View:
+    """Attach to the view whose mount or project holds `directory`, by default the current one.
+
+    As a context manager the view only closes its connection on leaving.
+    """
+    where = working_directory() if directory is None else resolve(directory)
+    if name is None:
+        name = os.environ.get("COWFS_VIEW") or None
+    with wire.os_errors_translated():
+        return View(Session(select(Registry(state_dir), where, name)), owns_mount=False)
+
+
+def views(*, state_dir: StrPath | None = None) -> list[Overview]:
+    """Every view whose record can be read. It restarts no daemon."""
+    with wire.os_errors_translated():
+        return [overview(entry) for entry in Registry(state_dir).read().entries]

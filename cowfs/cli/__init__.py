@@ -1,0 +1,1 @@
+"""The `cowfs` command, a client of the Python API."""

@@ -1,0 +1,86 @@
+"""The entry point: finds the verb, runs it, and turns every failure into a message and a status."""
+
+import io
+import os
+import sys
+from contextlib import closing, suppress
+from importlib import import_module
+
+from cowfs import __version__
+from cowfs.cli.arguments import Parser, split_verb, wants_json
+from cowfs.cli.console import Console
+from cowfs.cli.context import Context
+from cowfs.errors import Error, UsageError
+
+# What a shell reports of a command that SIGINT or SIGPIPE ended.
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    _prepare_streams()
+    console = Console(as_json=wants_json(arguments))
+    try:
+        status = _report(console, arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    except BrokenPipeError:
+        status = _PIPE_CLOSED
+    except OSError as error:
+        status = 1
+        with suppress(OSError):
+            console.err.labelled("error:", "red", f"cannot write the output: {error.strerror}")
+    else:
+        return status
+    # Python would try the buffered output again as it exits, and complain.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return status
+
+
+def _report(console: Console, arguments: list[str]) -> int:
+    try:
+        return _run(console, arguments)
+    except Error as error:
+        return console.fail(error)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        return console.fail(Error(str(error)))
+    except Exception as error:
+        if os.environ.get("COWFS_TRACEBACK"):
+            raise
+        hint = "this is a bug in cowfs; COWFS_TRACEBACK=1 shows where"
+        return console.fail(Error(f"internal error: {error!r}", hint=hint))
+
+
+def _run(console: Console, arguments: list[str]) -> int:
+    name, rest = split_verb(arguments)
+    parser = Parser(name)
+    verb = None if name is None else import_module(f"cowfs.cli.verbs.{name}")
+    if verb is not None:
+        verb.configure(parser)
+    options = parser.parse(rest)
+    if options.version:
+        if console.as_json:
+            console.json({"version": __version__})
+        else:
+            console.out.line(f"cowfs {__version__}")
+        return 0
+    if verb is None:
+        if not console.as_json:
+            console.err.line(parser.format_help(), keep="\n")
+        raise UsageError("no command was given", hint="`cowfs demo` shows cowfs at work")
+    with closing(Context(console, options)) as context:
+        return verb.run(context, options) or 0
+
+
+def _prepare_streams() -> None:
+    """A closed descriptor's number would go to the next file opened, and get our output."""
+    for name in ("stdin", "stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
+        elif name != "stdin" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")

@@ -1,0 +1,21 @@
+"""One module per verb, imported when used.
+
+Each has `configure(parser)`, and `run(context, options)`, which may return an exit status.
+"""
+
+SUMMARIES = {
+    "mount": "create or resume a view of a project, and print its path",
+    "status": "show a view's state",
+    "diff": "show pending changes",
+    "commit": "keep all pending changes",
+    "abort": "rewind pending changes",
+    "checkpoint": "mark a point to rewind to",
+    "review": "open a scope that a plain abort rewinds, or leave it open",
+    "log": "show the journal",
+    "unmount": "stop serving a view, and keep its pending changes",
+    "drop": "unmount and remove a view",
+    "list": "show all views",
+    "check": "verify a view's store",
+    "doctor": "show what this machine can do",
+    "demo": "take a guided run on a scratch project",
+}

@@ -1,0 +1,25 @@
+"""`cowfs list`."""
+
+from argparse import ArgumentParser, Namespace
+
+import cowfs
+from cowfs.cli.context import Context
+from cowfs.service.registry import Registry
+
+
+def configure(parser: ArgumentParser) -> None:
+    """It has only the options of every command."""
+
+
+def run(context: Context, options: Namespace) -> None:
+    console = context.console
+    views = cowfs.views(state_dir=context.state_dir)
+    for error in Registry(context.state_dir).read().unreadable:
+        console.warn(f"{error.message}; {error.hint}")
+    if console.as_json:
+        console.json({"views": views})
+    elif views:
+        rows = [(view.name, view.mode, view.state, view.project, view.mountpoint) for view in views]
+        console.out.table([("NAME", "MODE", "STATE", "PROJECT", "MOUNTPOINT"), *rows], heading=True)
+    else:
+        console.hint("there are no views; `cowfs mount` makes one")

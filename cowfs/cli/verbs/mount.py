@@ -1,0 +1,89 @@
+"""`cowfs mount`."""
+
+import os
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from contextlib import closing
+
+from msgspec import structs
+
+import cowfs
+from cowfs.cli.console import Console
+from cowfs.cli.context import Context
+from cowfs.errors import UnavailableError, UsageError
+from cowfs.service import mounting
+from cowfs.service.locations import holds
+from cowfs.service.messages import Status
+from cowfs.service.registry import Registry
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("project", nargs="?", default=".", metavar="PROJECT", help="default: the current directory")
+    add("mountpoint", nargs="?", metavar="MOUNTPOINT", help="default: a path of the view's own")
+    add("--name", help="the view's name; default: default")
+    add("--in-place", action="store_true", help="mount over the project's own path")
+    add("--foreground", action="store_true", help="serve from this process until unmounted")
+    add("--mode", help="auto or through")
+    add("--provider", help="auto or native")
+    durability = parser.add_mutually_exclusive_group()
+    durability.add_argument("--durability", help="fast: survives any killed process")
+    for level, text in (("fast", "--durability fast"), ("strict", SUPPRESS)):
+        durability.add_argument(
+            f"--{level}", dest="durability", action="store_const", const=level, help=text
+        )
+    # Known, so that a script which needs them is told "not available" rather than "wrong usage".
+    add("--group-commit-ms", type=int, help=SUPPRESS)
+    add("--from", dest="source", help=SUPPRESS)
+
+
+def run(context: Context, options: Namespace) -> None:
+    for flag, value in (("--group-commit-ms", options.group_commit_ms), ("--from", options.source)):
+        if value is not None:
+            raise UnavailableError(f"{flag} is not available in this release")
+    if len({options.name, context.view_name} - {None}) > 1:
+        raise UsageError("--name and --view name different views")
+    order = mounting.Order(
+        project=context.resolve(options.project),
+        mountpoint=None if options.mountpoint is None else context.resolve(options.mountpoint),
+        name=mounting.view_name(context.view_name if options.name is None else options.name),
+        in_place=options.in_place,
+        mode=options.mode,
+        durability=options.durability,
+        provider=options.provider,
+    )
+    console = context.console
+
+    def ready(status: Status, warnings: list[str]) -> None:
+        _announce(context, status.mountpoint, warnings)
+        if console.as_json:
+            console.json({**structs.asdict(status), "warnings": warnings})
+        console.out.file.flush()
+
+    if options.foreground:
+        mounting.serve(Registry(context.state_dir), order, ready)
+        return
+    with closing(cowfs.mount(**structs.asdict(order), state_dir=context.state_dir)) as view:
+        if console.as_json:
+            ready(view.status(), view.warnings)
+        else:
+            _announce(context, str(view.path), view.warnings)
+
+
+def _announce(context: Context, mountpoint: str, warnings: list[str]) -> None:
+    console = context.console
+    for warning in warnings:
+        console.warn(warning)
+    if not console.as_json:
+        _print_path(console, mountpoint)
+    if context.directory and holds(mountpoint, context.directory):
+        console.hint('a shell that was already in this directory bypasses the view: `cd "$PWD"`')
+    elif console.out.is_terminal:
+        console.hint("work there, then `cowfs diff`, and `cowfs commit` or `cowfs abort`")
+
+
+def _print_path(console: Console, path: str) -> None:
+    if console.out.is_terminal:
+        console.out.line(path)
+    else:
+        # Exact, for `cd "$(cowfs mount)"`.
+        console.out.file.buffer.write(os.fsencode(path) + b"\n")
