@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import cowfs
 from tests.support import layouts
 from tests.support.modes import MODES
 from tests.support.snapshot import assert_same, snapshot
@@ -23,7 +24,7 @@ class SharedMount:
     """A mounted project that holds one layout, under `old`."""
 
     def __init__(self, workspace: Workspace, layout: Layout) -> None:
-        self.mode = workspace.mode
+        self.workspace = workspace
         grow_old(workspace.project, layout)
         self.baseline = snapshot(workspace.project)
         self.view = workspace.mount()
@@ -33,11 +34,15 @@ class SharedMount:
         project = snapshot(self.view.project)
         # This also fills the kernel's caches with all that the abort must invalidate.
         mounted = snapshot(self.view.path)
-        if self.mode == "through":
+        if self.workspace.mode == "through":
             assert_same(project, mounted, links=False)
         else:
             assert_same(self.baseline, project)
-        self.view.assert_abort_restores(self.baseline)
+        # The Python API spares several hundred tests the start of a process.
+        with cowfs.open(self.view.path, state_dir=self.workspace.state_dir) as handle:
+            handle.abort()
+            assert not handle.warnings, "the daemon had to be restarted"
+        self.view.assert_shows(self.baseline)
         self.clean = True
 
 

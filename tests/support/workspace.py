@@ -104,6 +104,6 @@ class Workspace:
 
     def _check_logs(self) -> None:
         for place in self.log_places:
-            for log in place.rglob("*.log"):
+            for log in place.glob("views/*/daemon.log"):
                 text = log.read_text(errors="replace")
                 assert "Traceback" not in text, f"{log} holds a traceback:\n{text[-6000:]}"

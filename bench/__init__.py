@@ -1,0 +1,1 @@
+"""Measurements of cowfs against a plain directory. Run `python -m bench --help`."""

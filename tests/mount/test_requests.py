@@ -1,0 +1,43 @@
+"""Round trips to the daemon are what a mount costs, and counting them needs no quiet machine."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+import cowfs
+from tests.support.view import View
+from tests.support.workspace import Workspace
+
+# Of thousands of files. git takes and drops its index lock; find and grep ask for statfs.
+BUDGETS = {
+    "git status --short": 20,
+    "find . -size +0 -name '*.py'": 5,
+    "grep -rl --exclude-dir=.git asyncio .": 5,
+}
+PER_FILE = {"OPEN", "OPENDIR", "READ", "READDIR", "READDIRPLUS", "READLINK", "RELEASE", "FLUSH"}
+
+
+def test_warm_reads_are_answered_by_the_kernel(
+    workspace: Workspace, library: Path, mount: Callable[..., View]
+) -> None:
+    # git rewrites its index for as long as any entry dates from the same second as the index.
+    time.sleep(1.1)
+    workspace.sh(library, "git status")
+    view = mount()
+    with cowfs.open(view.path) as handle:
+        for command, budget in BUDGETS.items():
+            expected = sorted(workspace.sh(library, command).splitlines())
+            handle.status()  # Takes in that outside git's lock file.
+            for _ in range(2):  # A read makes the kernel ask for attributes once more.
+                workspace.sh(view.path, command)
+            before = Counter(handle.requests())
+            assert sorted(workspace.sh(view.path, command).splitlines()) == expected
+            sent = Counter(handle.requests()) - before
+            del sent["FORGET"], sent["BATCH_FORGET"]  # They await no reply.
+            assert sent.total() <= budget, (command, sent)
+            if not command.startswith("git"):
+                assert not PER_FILE & sent.keys(), (command, sent)
+        total = Counter(handle.requests())
+    assert total["READ"] > 1000, "the counters do not count"
+    assert total["OPEN"] <= 8 and total["RELEASE"] <= 8, "opening a file should send no message"
