@@ -1,0 +1,93 @@
+"""The bytes and holes of an open regular file."""
+
+import ctypes
+import errno
+import mmap
+import os
+from collections.abc import Iterator
+
+from cowfs.disk.libc import checked, libc
+
+KEEP_SIZE = 0x01
+PUNCH_HOLE = 0x02
+ZERO_RANGE = 0x10
+
+_ZEROS = bytes(1 << 20)
+
+
+def read(fd: int, offset: int, length: int) -> bytes:
+    return os.pread(fd, length, offset)
+
+
+def write_some(fd: int, offset: int, content: bytes | memoryview) -> int:
+    return os.pwrite(fd, content, offset)
+
+
+def append(fd: int, content: bytes | memoryview) -> int:
+    """Write at the end of the file in one step, wherever other writers have moved it."""
+    return os.pwritev(fd, [content], 0, os.RWF_APPEND)
+
+
+def write(fd: int, offset: int, content: bytes) -> None:
+    done = write_some(fd, offset, content)
+    while done < len(content):
+        done += write_some(fd, offset + done, memoryview(content)[done:])
+
+
+def copy(source: int, offset: int, target: int, target_offset: int, length: int) -> int:
+    return os.copy_file_range(source, target, length, offset, target_offset)
+
+
+def truncate(fd: int, size: int) -> None:
+    os.ftruncate(fd, size)
+
+
+def allocate(fd: int, mode: int, offset: int, length: int) -> None:
+    checked(libc.fallocate(fd, mode, ctypes.c_int64(offset), ctypes.c_int64(length)))
+
+
+def reserve(fd: int, size: int) -> None:
+    """Make sure that writes below `size` cannot fail for lack of space."""
+    os.posix_fallocate(fd, 0, size)
+
+
+def clear(fd: int, offset: int, length: int) -> None:
+    """Make a range read as zeros: a hole, where the filesystem has them."""
+    try:
+        allocate(fd, PUNCH_HOLE | KEEP_SIZE, offset, length)
+    except OSError as error:
+        if error.errno != errno.ENOTSUP:
+            raise
+        for start in range(offset, offset + length, len(_ZEROS)):
+            write(fd, start, _ZEROS[: offset + length - start])
+
+
+def seek(fd: int, offset: int, whence: int) -> int:
+    return os.lseek(fd, offset, whence)
+
+
+def segments(fd: int, start: int, end: int) -> Iterator[tuple[int, int, bool]]:
+    """Split a range into runs of data and of holes, as (start, end, is_data)."""
+    while start < end:
+        try:
+            found = min(seek(fd, start, os.SEEK_DATA), end)
+        except OSError as error:
+            if error.errno != errno.ENXIO:
+                raise
+            found = end
+        is_data = found == start
+        stop = min(seek(fd, start, os.SEEK_HOLE), end) if is_data else found
+        yield start, stop, is_data
+        start = stop
+
+
+def share(fd: int, size: int) -> mmap.mmap:
+    """Map a file so that what is stored in it outlives a killed process."""
+    reserve(fd, size)  # Else a full disk would arrive as SIGBUS.
+    mapping = mmap.mmap(fd, size)
+    mapping.madvise(mmap.MADV_RANDOM)  # Read-ahead makes large folios, which are written whole.
+    return mapping
+
+
+def sync(fd: int) -> None:
+    os.fdatasync(fd)

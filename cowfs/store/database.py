@@ -1,0 +1,119 @@
+"""LMDB with checksummed values and a map that grows."""
+
+import errno
+import os
+import zlib
+from collections.abc import Iterator
+
+import lmdb
+
+from cowfs.errors import DamagedStoreError
+
+INITIAL_MAP_SIZE = 16 << 20
+_PAGE_OF_KEYS = 2048
+
+
+class Database:
+    """Every write is synced, so that a power cut can lose transactions but never corrupt."""
+
+    def __init__(self, path: str, size: int) -> None:
+        self.path = path
+        try:
+            # The view's lock admits one process and the engine's one thread: LMDB needs none.
+            self._env = lmdb.open(
+                path,
+                map_size=max(INITIAL_MAP_SIZE, 2 * size),
+                subdir=False,
+                lock=False,
+                mode=0o600,
+                readahead=False,
+                lib_version=0,
+            )
+        except lmdb.Error as error:
+            raise self._translated(error) from error
+        used = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
+        if 0 < size < used and self._env.stat()["entries"]:
+            self._env.close()  # Reading the missing pages would be a SIGBUS.
+            raise self.damaged("it is shorter than its contents")
+        self._reader = self._env.begin()
+
+    def get(self, key: bytes) -> bytes | None:
+        try:
+            value = self._reader.get(key)
+        except lmdb.Error as error:
+            raise self._translated(error) from error
+        return None if value is None else self._opened(key, value)
+
+    def scan(self, start: bytes, stop: bytes) -> Iterator[tuple[bytes, bytes]]:
+        """The records from `start` up to `stop`. The database may be written meanwhile."""
+        while page := self._page(start, stop):
+            for key, value in page:
+                yield key, self._opened(key, value)
+            start = page[-1][0] + b"\0"
+
+    def _page(self, start: bytes, stop: bytes) -> list[tuple[bytes, bytes]]:
+        page: list[tuple[bytes, bytes]] = []
+        try:
+            cursor = self._reader.cursor()
+            if cursor.set_range(start):
+                for key, value in cursor:
+                    if key >= stop or len(page) == _PAGE_OF_KEYS:
+                        break
+                    page.append((key, value))
+        except lmdb.Error as error:
+            raise self._translated(error) from error
+        return page
+
+    def write(self, changes: dict[bytes, bytes | None]) -> None:
+        """Store, or for None delete, all of these or none."""
+        sealed = [
+            (key, zlib.crc32(value, zlib.crc32(key)).to_bytes(4, "big") + value)
+            for key, value in sorted(changes.items())
+            if value is not None
+        ]
+        deleted = [key for key, value in changes.items() if value is None]
+        self._reader.abort()  # Growing the map invalidates readers.
+        try:
+            while not self._fits(sealed, deleted):
+                self._env.set_mapsize(2 * self._env.info()["map_size"])
+        except lmdb.Error as error:
+            raise self._translated(error) from error
+        finally:
+            self._reader = self._env.begin()
+
+    def _fits(self, sealed: list[tuple[bytes, bytes]], deleted: list[bytes]) -> bool:
+        try:
+            with self._env.begin(write=True) as transaction:
+                for key in deleted:
+                    transaction.delete(key)
+                transaction.cursor().putmulti(sealed)
+        except lmdb.MapFullError:
+            return False
+        return True
+
+    def count(self) -> int:
+        return int(self._env.stat()["entries"])
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _opened(self, key: bytes, value: bytes) -> bytes:
+        content = value[4:]
+        if zlib.crc32(content, zlib.crc32(key)).to_bytes(4, "big") != value[:4]:
+            raise self.damaged(f"record {key[:32].hex()} fails its checksum")
+        return content
+
+    def damaged(self, reason: str) -> DamagedStoreError:
+        return DamagedStoreError(
+            f"the journal is damaged: {self.path}: {reason}",
+            hint="the project was not touched; `cowfs check` lists what is affected",
+        )
+
+    def _translated(self, error: lmdb.Error) -> Exception:
+        # LMDB reports a short write, which is how a full disk first shows, as EIO.
+        code = getattr(error, "code", 0)
+        if isinstance(error, lmdb.DiskError) or code == errno.EIO:
+            return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self.path)
+        if code > 0:
+            return OSError(code, os.strerror(code), self.path)
+        return self.damaged(str(error))

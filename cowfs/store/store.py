@@ -1,0 +1,112 @@
+"""The store's directory: its files, its format version and its space in reserve."""
+
+import contextlib
+import os
+import re
+import stat
+
+from cowfs.disk import attributes, data, entries, removal
+from cowfs.errors import DamagedStoreError, StoreFormatError
+from cowfs.store.database import Database
+from cowfs.store.journal import Journal
+from cowfs.store.saved import Saved
+from cowfs.store.stamps import Stamps
+from cowfs.store.tail import Tail
+
+FORMAT = 1
+_DIRECTORY = stat.S_IFDIR | 0o700
+
+
+class Store:
+    """An open store. Only descriptors are used afterwards, so it may then be mounted over."""
+
+    def __init__(self, path: str, *, create: bool = False) -> None:
+        self.path = path
+        with contextlib.ExitStack() as opened:
+            self._opened = opened
+            if create:
+                _lay_out(path)
+            try:
+                self._open(create=create)
+            except FileNotFoundError as error:
+                missing = os.path.join(path, os.fsdecode(error.filename))
+                raise DamagedStoreError(f"the store is damaged: {missing} is missing") from error
+            self._opened = opened.pop_all()
+
+    def _open(self, *, create: bool) -> None:
+        self.directory = self._keep(entries.open_root(self.path))
+        self._check_format()
+        self.held = self._entry(b"held", entries.LOCATE)
+        """Holds the inodes that lost a name, each under its object id."""
+        self.trash = self._entry(b"trash", entries.LOCATE)
+        self.saved = Saved(self._entry(b"saved", entries.LOCATE), f"{self.path}/saved")
+        self._opened.callback(self.saved.close)
+        self._reserve = self._entry(b"reserve", entries.WRITE)
+        self.stamps = Stamps(self._entry(b"stamps", entries.WRITE))
+        self._opened.callback(self.stamps.close)
+        size = 0 if create else entries.status(self.directory, b"journal").st_size
+        if not size and not create:
+            raise DamagedStoreError(f"the journal is damaged: {self.path}/journal is empty")
+        with contextlib.ExitStack() as unfinished:
+            database = Database(f"{self.path}/journal", size)
+            unfinished.callback(database.close)
+            tail = Tail(self._entry(b"journal-tail", entries.WRITE), f"{self.path}/journal-tail")
+            unfinished.callback(tail.close, clean=False)
+            self.journal = Journal(database, tail)
+            unfinished.pop_all()
+        self._opened.callback(self.journal.close)
+        self.outlived_boot = tail.outlived_boot
+
+    def _check_format(self) -> None:
+        text = data.read(self._entry(b"format", entries.READ), 0, 256)
+        found = re.fullmatch(rb"\s*(\d{1,9})\s*", text)
+        if not found or not int(found[1]):
+            raise DamagedStoreError(f"the store is damaged: {self.path}/format holds no version")
+        if int(found[1]) > FORMAT:
+            raise StoreFormatError(
+                f"the store at {self.path} has format {int(found[1])},"
+                f" newer than the format {FORMAT} that this cowfs reads",
+                hint="upgrade cowfs; the store was not touched",
+            )
+
+    def _entry(self, name: bytes, access: int) -> int:
+        return self._keep(entries.open_entry(self.directory, name, access))
+
+    def _keep(self, fd: int) -> int:
+        self._opened.callback(entries.close, fd)
+        return fd
+
+    def reserved(self) -> int:
+        return attributes.status(self._reserve).st_size
+
+    def reserve(self, size: int) -> None:
+        """Hold this much of the disk, so that an abort can still work when the rest is full."""
+        if size < self.reserved():
+            data.truncate(self._reserve, size)
+        elif size:
+            data.reserve(self._reserve, size)
+
+    def size(self) -> int:
+        """Bytes on disk, apart from the held inodes, whose sizes the journal has."""
+        names = [name for name in entries.names(self.directory) if name not in (b"held", b"trash")]
+        return sum(sum(removal.measuring(self.directory, name)) for name in names)
+
+    def close(self) -> None:
+        self._opened.close()
+
+
+def _lay_out(path: str) -> None:
+    parent, name = os.path.split(os.fsencode(path))
+    with contextlib.ExitStack() as opened:
+        above = entries.open_root(os.fsdecode(parent))
+        opened.callback(entries.close, above)
+        entries.make(above, name, _DIRECTORY)
+        directory = entries.open_entry(above, name, entries.LOCATE)
+        opened.callback(entries.close, directory)
+        for child in (b"held", b"saved", b"trash"):
+            entries.make(directory, child, _DIRECTORY)
+        for child in (b"journal-tail", b"stamps", b"reserve", b"format"):
+            fd = entries.create(directory, child, 0o600)
+            opened.callback(entries.close, fd)
+        data.write(fd, 0, b"%d\n" % FORMAT)
+        data.sync(fd)
