@@ -1,0 +1,64 @@
+"""What the engine and an adapter that caches owe one another."""
+
+from typing import Protocol
+
+from cowfs.engine.nodes import Node
+
+
+class Adapter(Protocol):
+    """Called with the engine's lock held: no method may block or call the engine."""
+
+    def watch(self, directory: Node, fd: int) -> bool:
+        """Report outside edits in this directory from now on, or return False."""
+
+    def lend(self, number: int, fd: int, safe_from: int) -> None:
+        """Read `fd` without asking, and write it at offsets from `safe_from` unless that is -1."""
+
+    def recall(self, number: int) -> None:
+        """Stop using the descriptor. No call on it is in flight once this returns."""
+
+    def wake(self) -> None:
+        """There are stale caches to drop, or descriptors to close after a while."""
+
+
+class Unmounted:
+    """The adapter of a view that has none."""
+
+    def watch(self, directory: Node, fd: int) -> bool:
+        return False
+
+    def lend(self, number: int, fd: int, safe_from: int) -> None:
+        pass
+
+    def recall(self, number: int) -> None:
+        pass
+
+    def wake(self) -> None:
+        pass
+
+
+class Caches:
+    """Collects what changed behind the adapter's back, for it to drop once the lock is free."""
+
+    def __init__(self) -> None:
+        self.adapter: Adapter = Unmounted()
+        self.entries: set[tuple[Node, bytes]] = set()
+        self.attributes: set[Node] = set()
+        self.contents: set[Node] = set()
+        self.rewound: set[Node] = set()
+        """Files whose write-back is discarded: their cached pages predate a rewind."""
+
+    def stale_entry(self, directory: Node, name: bytes) -> None:
+        if directory.lookups:
+            self.entries.add((directory, name))
+            self.stale_content(directory)
+
+    def stale_attributes(self, node: Node) -> None:
+        if node.lookups:
+            self.attributes.add(node)
+            self.adapter.wake()
+
+    def stale_content(self, node: Node) -> None:
+        if node.lookups and node not in self.contents:
+            self.contents.add(node)
+            self.adapter.wake()

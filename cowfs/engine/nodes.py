@@ -1,0 +1,186 @@
+"""The objects that the engine or an adapter's kernel has in hand, and the names they go by."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+
+ROOT = 1
+CLOSED, LOCATE, READ, WRITE = range(-1, 3)
+"""What a node's descriptor is good for. Each level includes those below."""
+
+
+def failure(code: int) -> OSError:
+    return OSError(code, os.strerror(code))
+
+
+class Adjusted(Struct, frozen=True, gc=False):
+    """A status that differs from what the disk says, with `os.stat_result`'s field names."""
+
+    st_ino: int
+    st_mode: int
+    st_nlink: int
+    st_uid: int
+    st_gid: int
+    st_rdev: int
+    st_size: int
+    st_blocks: int
+    st_atime_ns: int
+    st_mtime_ns: int
+    st_ctime_ns: int
+
+
+Status = os.stat_result | Adjusted
+
+
+class Caller(Struct, frozen=True, gc=False):
+    """Who asks for a new object."""
+
+    pid: int
+    uid: int
+    gid: int
+    umask: int
+
+
+class Node:
+    """One object. `number` is its name towards an adapter, and is never given out twice."""
+
+    __slots__ = (
+        "access",
+        "aliases",
+        "children",
+        "ctime",
+        "epoch",
+        "fd",
+        "generation",
+        "held",
+        "id",
+        "inode",
+        "kind",
+        "loaned",
+        "lookups",
+        "name",
+        "number",
+        "parent",
+        "pristine",
+        "watched",
+        "written",
+    )
+
+    def __init__(self, number: int, kind: int, inode: int, generation: int, ctime: int) -> None:
+        self.number = number
+        self.kind = kind
+        self.inode = inode
+        self.generation = generation
+        self.ctime = ctime  # Of the version that an adapter may have cached.
+        self.parent: Node | None = None
+        self.name = b""
+        self.aliases: tuple[tuple[Node, bytes], ...] = ()  # Further hard links.
+        self.children = {} if kind == stat.S_IFDIR else _NO_CHILDREN
+        self.lookups = 0  # References that an adapter holds.
+        self.fd = -1
+        self.access = CLOSED
+        self.loaned = False
+        self.id = 0  # In the journal; 0 until it is looked for there and found, or entered.
+        self.epoch = 0  # The latest in which it was entered.
+        self.written = 0  # The latest epoch in which a write to it was logged.
+        self.held = False  # The store has a link to it.
+        self.watched = False  # Outside edits to it will be reported.
+        self.pristine = False  # A directory made by the view, which nothing else has entered.
+
+    @property
+    def is_directory(self) -> bool:
+        return self.kind == stat.S_IFDIR
+
+    def places(self) -> tuple[tuple["Node", bytes], ...]:
+        return () if self.parent is None else ((self.parent, self.name), *self.aliases)
+
+    def lineage(self) -> Iterator["Node"]:
+        """This node and the directories above it."""
+        node: Node | None = self
+        while node is not None:
+            yield node
+            node = node.parent
+
+    def path(self, name: bytes | None = None) -> bytes | None:
+        """The path of this node or of a name in it; None if it is not in the tree."""
+        parts = [] if name is None else [name]
+        node = self
+        while node.parent is not None:
+            parts.append(node.name)
+            node = node.parent
+        return b"/".join(reversed(parts)) if node.number == ROOT else None
+
+
+_NO_CHILDREN: dict[bytes, Node] = {}
+
+
+class Nodes:
+    """Files stay while an adapter refers to them. Directories stay while they have a name too,
+    since their watches do."""
+
+    def __init__(self, root: Node, dropping: Callable[[Node], None]) -> None:
+        self.root = root
+        self.by_number = {ROOT: root}
+        self.by_inode = {root.inode: root}
+        self._dropping = dropping
+        self._last_number = ROOT
+        self._doubtful: list[Node] = []
+
+    def add(self, kind: int, inode: int, generation: int, ctime: int) -> Node:
+        self._last_number += 1
+        node = Node(self._last_number, kind, inode, generation, ctime)
+        self.by_number[node.number] = self.by_inode[inode] = node
+        self._doubtful.append(node)
+        return node
+
+    def place(self, node: Node, directory: Node, name: bytes) -> None:
+        if directory.children.get(name) is node:
+            return
+        if node.is_directory:
+            if node.children and node in directory.lineage():
+                raise failure(errno.ESTALE)  # Moved outside, and our picture is out of date.
+            if node.parent is not None:
+                self.unplace(node.parent, node.name)
+        self.unplace(directory, name)
+        directory.children[name] = node
+        if node.parent is None:
+            node.parent, node.name = directory, name
+        else:
+            node.aliases += ((directory, name),)
+
+    def unplace(self, directory: Node, name: bytes) -> None:
+        node = directory.children.pop(name, None)
+        if node is None:
+            return
+        rest = tuple(place for place in node.places() if place != (directory, name))
+        node.aliases = rest[1:]
+        if rest:
+            node.parent, node.name = rest[0]
+        else:
+            node.parent = None
+            self._doubtful.append(node)
+
+    def forget(self, node: Node, count: int) -> None:
+        node.lookups -= count
+        self._doubtful.append(node)
+
+    def trim(self) -> None:
+        """Drop the nodes that nobody needs. Call it only between operations."""
+        while self._doubtful:
+            node = self._doubtful.pop()
+            if node.lookups > 0 or node.number == ROOT or node.number not in self.by_number:
+                continue
+            if node.is_directory and node.parent is not None:
+                continue
+            self._dropping(node)
+            del self.by_number[node.number]
+            if self.by_inode.get(node.inode) is node:
+                del self.by_inode[node.inode]
+            for directory, name in node.places():
+                del directory.children[name]
+            node.parent, node.aliases = None, ()
+            for name in list(node.children):
+                self.unplace(node, name)

@@ -1,0 +1,1 @@
+"""Through mode: mutations reach the project at once, after their before-images are saved."""

@@ -1,0 +1,190 @@
+"""The before-images since a checkpoint, merged so that the earliest of each wins."""
+
+import stat
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from cowfs.engine.spans import Spans
+from cowfs.engine.through.parts import Parts
+from cowfs.engine.through.records import (
+    EXTENTS,
+    NAME_IMAGES,
+    OBJECT_IMAGES,
+    ROOT_ID,
+    Attributes,
+    Content,
+    NameImage,
+    ObjectImage,
+    Place,
+)
+from cowfs.engine.through.resolver import Resolver
+from cowfs.engine.timeline import Point
+from cowfs.store.saved import Extent
+from cowfs.store.table import number, one, two
+
+
+@dataclass(slots=True)
+class Former:
+    """An object as it was at the checkpoint."""
+
+    image: ObjectImage
+    attributes: Attributes | None = None
+    contents: dict[int, Content] = field(default_factory=dict)
+    """By epoch, up to the first that is whole."""
+
+    @property
+    def content(self) -> Content | None:
+        return next(iter(self.contents.values()), None)
+
+    @property
+    def whole(self) -> bool:
+        return bool(self.contents) and next(reversed(self.contents.values())).whole
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """Bytes `start` to `end` of a former file, which lie in `extent`."""
+
+    start: int
+    end: int
+    extent: Extent
+
+
+class Past:
+    """Everything that it does not mention is, at the checkpoint, what it is now."""
+
+    def __init__(
+        self, parts: Parts, resolver: Resolver, point: Point, stop: int | None = None
+    ) -> None:
+        self._parts = parts
+        self.resolver = resolver
+        self.point = point
+        self.images: dict[int, dict[bytes, NameImage]] = defaultdict(dict)
+        """Of every name that the view touched, by directory."""
+        self.names: dict[int, dict[bytes, NameImage]] = defaultdict(dict)
+        """Of those that it changed."""
+        self.unmeant: dict[Place, NameImage] = {}
+        """Of those whose file it replaced by one of the same essence."""
+        self.objects: dict[int, Former] = {}
+        self.homes: dict[int, Place] = {}
+        """A place that each object named in `names` had."""
+        self.lost: dict[int, Place] = {}
+        """Objects that the view changed and an outside edit then took from this place."""
+        self._pieces: dict[int, list[Piece]] = {}
+        self._paths: dict[int, bytes | None] = {ROOT_ID: b""}
+        for span in parts.timeline.spans(point.epoch, stop):
+            self._load(one(span.start), one(span.stop))
+        self._sift()
+        self._find_lost()
+
+    def _load(self, start: bytes, stop: bytes) -> None:
+        for key, name_image in self._parts.journal.scan(NAME_IMAGES, start, stop):
+            self.images[number(key, 1)].setdefault(key[16:], name_image)
+        for key, image in self._parts.journal.scan(OBJECT_IMAGES, start, stop):
+            former = self.objects.setdefault(number(key, 1), Former(image))
+            former.attributes = former.attributes or image.attributes
+            if image.content is not None and not former.whole:
+                former.contents[number(key)] = image.content
+
+    def _sift(self) -> None:
+        self.objects = {key: was for key, was in self.objects.items() if not self.is_new(key)}
+        for directory, images in self.images.items():
+            if self.is_new(directory):
+                continue
+            for name, image in images.items():
+                known = self._parts.ledger.name(directory, name)
+                if known is not None and known.mine == image.child:
+                    continue  # The view put back what was there: any difference is not its own.
+                if known is not None and known.essence is not None and known.meant <= image.at:
+                    self.unmeant[Place(directory, name)] = image
+                else:
+                    self._add(Place(directory, name), image)
+
+    def _add(self, place: Place, image: NameImage) -> None:
+        self.names[place.directory][place.name] = image
+        if image.child:
+            self.homes.setdefault(image.child, place)
+
+    def _find_lost(self) -> None:
+        """Put back into the picture what was lost outside, if the view has anything to restore."""
+        waiting = [key for key, former in self.objects.items() if former.attributes]
+        waiting += [
+            key for key, names in self.names.items() if any(i.child for i in names.values())
+        ]
+        waiting += self.homes
+        while waiting:
+            object_id = waiting.pop()
+            node = self.resolver.node(object_id)
+            if object_id not in self.resolver.strayed or object_id in self.lost:
+                continue
+            if node is not None and node.is_directory:
+                continue  # Only moved: what it holds is rewound where it is now.
+            record = self._parts.ledger.require(object_id)
+            place = self.lost[object_id] = record.places[0]
+            former = self.objects.get(object_id)
+            restorable = not stat.S_ISREG(record.mode) or (former and former.contents)
+            if object_id in self.homes or not restorable or self.is_new(place.directory):
+                continue
+            if place.name not in self.names[place.directory]:
+                self._add(place, NameImage(object_id, former.image.at if former else 0, 0))
+                waiting.append(place.directory)
+
+    def is_new(self, object_id: int) -> bool:
+        """Whether the view made this object since the checkpoint."""
+        born = self._parts.ledger.require(object_id).born
+        return born >= self.point.epoch and self._parts.timeline.is_live(born)
+
+    def is_broken(self, object_id: int) -> bool:
+        """Whether the saved ranges of a file lack the version that they were cut from."""
+        former = self.objects[object_id]
+        tokens = {content.token for content in former.contents.values()}
+        if tokens and not former.whole:
+            node = self.resolver.node(object_id)
+            if node is None:
+                return True
+            tokens.add(self._parts.ledger.observe(node).token)
+        return len(tokens) > 1
+
+    def pieces(self, object_id: int) -> list[Piece]:
+        """The saved parts of a former file, in order. The rest is as it is now."""
+        if object_id not in self._pieces:
+            former = self.objects[object_id]
+            size = former.content.size if former.content else 0
+            covered, pieces = Spans(), []
+            for epoch in former.contents:
+                key = two(epoch, object_id)
+                for _, extent in self._parts.journal.scan(EXTENTS, key, key + b"\xff"):
+                    for gap in covered.gaps(extent.start, min(extent.end, size)):
+                        pieces.append(Piece(gap.start, gap.stop, extent))
+                        covered.add(gap.start, gap.stop)
+            if former.whole and covered.gaps(0, size):
+                raise self._parts.journal.damaged(f"extents of object {object_id} are missing")
+            self._pieces[object_id] = sorted(pieces, key=lambda piece: piece.start)
+        return self._pieces[object_id]
+
+    def bytes_of(self, piece: Piece) -> bytes | None:
+        """A piece's verified bytes, or None for a hole."""
+        if piece.extent.position is None:
+            return None
+        content = self._parts.store.saved.read(piece.extent)
+        return content[piece.start - piece.extent.start : piece.end - piece.extent.start]
+
+    def path(self, object_id: int) -> bytes | None:
+        """Where an object is now, or else where it was."""
+        chain = []
+        current = object_id
+        while current not in self._paths:
+            node = self.resolver.node(current)
+            self._paths[current] = None if node is None else node.path()
+            place = self.homes.get(current) or self.lost.get(current)
+            if self._paths[current] is not None or place is None:
+                break
+            chain.append((current, place))
+            current = place.directory
+        for current, place in reversed(chain):
+            self._paths[current] = self.path_at(place)
+        return self._paths[object_id]
+
+    def path_at(self, place: Place) -> bytes:
+        directory = self.path(place.directory)
+        return directory + b"/" + place.name if directory else place.name

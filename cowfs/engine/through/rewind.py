@@ -1,0 +1,180 @@
+"""Rewinding, all or nothing: record a plan, apply it, and roll it back if a step fails."""
+
+import errno
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec.structs import replace
+
+from cowfs.engine.through.parts import Parts
+from cowfs.engine.through.past import Past
+from cowfs.engine.through.plan import Plan, Policy
+from cowfs.engine.through.reclaim import Reclaimer
+from cowfs.engine.through.records import (
+    PLAN,
+    REWIND,
+    STEPS_DONE,
+    Batch,
+    Name,
+    Restore,
+    Rewind,
+    Step,
+)
+from cowfs.engine.through.resolver import Resolver
+from cowfs.engine.through.steps import Steps
+from cowfs.engine.through.survey import Survey
+from cowfs.engine.timeline import Point
+from cowfs.errors import DamagedStoreError, Error
+from cowfs.store.table import one
+
+_BATCH = 256
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
+
+
+class Rewinder:
+    def __init__(
+        self, parts: Parts, reclaimer: Reclaimer, landmark: Callable[[], bytes | None]
+    ) -> None:
+        self._parts = parts
+        self._journal = parts.journal
+        self._reclaimer = reclaimer
+        self._landmark = landmark
+        parts.frozen = self._journal.get(REWIND, b"") is not None
+
+    def rewind(self, past: Past, plan: Plan, pid: int) -> None:
+        """Raises with the project as it was, unless not even that could be brought about."""
+        for step in plan.steps:
+            if isinstance(step, Restore) and step.content:
+                for piece in past.pieces(step.object):
+                    past.bytes_of(piece)  # Damage must show before anything changes.
+        self._record("abort", past.point, plan, pid)
+        self._finish(past, plan.steps, resumed=False)
+
+    def resume(self) -> None:
+        """Finish the rewind that a kill or a failure left unfinished, if there is one."""
+        rewind = self._journal.get(REWIND, b"")
+        if rewind is not None:
+            past = Past(self._parts, Resolver(self._parts), rewind.target, rewind.start.epoch)
+            steps = [step for _, batch in self._journal.scan(PLAN) for step in batch.steps]
+            self._finish(past, steps, resumed=True)
+
+    def _record(
+        self, purpose: Literal["abort", "rollback"], target: Point, plan: Plan, pid: int
+    ) -> None:
+        """The instant of an abort: once this is written, recovery will see it through."""
+        parts = self._parts
+        self._with_space(self._journal.make_room)
+        self._mark_kept(plan)
+        self._forget_plan()
+        for start in range(0, len(plan.steps), _BATCH):
+            self._journal.put(PLAN, one(start), Batch(plan.steps[start : start + _BATCH]))
+        self._journal.put(REWIND, b"", Rewind(purpose, target, parts.timeline.advance(), pid))
+        parts.log.tick()
+        parts.images.forget()
+        parts.frozen = True
+
+    def _mark_kept(self, plan: Plan) -> None:
+        """Their before-images are about to be retired, so earlier checkpoints must take what
+        stays for an outside edit."""
+        ledger, now = self._parts.ledger, self._parts.log.now
+        for object_id in plan.kept_objects:
+            ledger.put(object_id, replace(ledger.require(object_id), token=now))
+        for slot in plan.kept_slots:
+            known = ledger.name(slot.place.directory, slot.place.name)
+            known = known or Name(0, self._parts.timeline.epoch)
+            ledger.put_name(slot.place.directory, slot.place.name, replace(known, token=now))
+
+    def _forget_plan(self) -> None:
+        for key, _ in list(self._journal.scan(PLAN)):
+            self._journal.put(PLAN, key, None)
+        self._journal.put(STEPS_DONE, b"", None)
+        self._journal.put(REWIND, b"", None)
+
+    def _current(self) -> Rewind:
+        rewind = self._journal.get(REWIND, b"")
+        assert rewind is not None
+        return rewind
+
+    def _finish(self, past: Past, steps: list[Step], *, resumed: bool) -> None:
+        parts = self._parts
+        parts.images.rewinding = True
+        try:
+            try:
+                self._apply(past, steps, resumed=resumed)
+            except (OSError, DamagedStoreError) as error:
+                raise self._roll_back(error) from error
+        finally:
+            parts.images.rewinding = False
+            parts.images.retaining = True
+
+    def _apply(self, past: Past, steps: list[Step], *, resumed: bool) -> None:
+        parts = self._parts
+        if steps and not resumed:
+            self._with_space(lambda: self._sync(past))
+
+        def apply(step: Step) -> None:
+            rewind = self._current()
+            parts.images.retaining = rewind.retaining
+            Steps(parts, past, rewind, resumed=resumed).apply(step)
+
+        for index in range(self._journal.get(STEPS_DONE, b"") or 0, len(steps)):
+            self._with_space(apply, steps[index])
+            self._journal.put(STEPS_DONE, b"", index + 1)
+        parts.easing.restore()
+        rewind, landmark = self._current(), self._landmark()
+        self._forget_plan()
+        if rewind.purpose == "abort":
+            target = rewind.target
+            parts.log.add(
+                "abort", rewind.pid, target.name or (b"%d" % target.id if target.id else None)
+            )
+        parts.timeline.rewound(rewind.target, landmark)
+        parts.images.forget()
+        parts.frozen = False
+        if not parts.timeline.mutations:
+            parts.reserve.reset()
+        self._journal.write()
+
+    def _sync(self, past: Past) -> None:
+        """A power cut must not leave half a rewind and no plan, in fast mode either."""
+        for epoch in {epoch for former in past.objects.values() for epoch in former.contents}:
+            self._parts.store.saved.sync(epoch)
+        self._journal.sync()
+
+    def _roll_back(self, cause: OSError | DamagedStoreError) -> Error:
+        parts, rewind = self._parts, self._current()
+        reason = getattr(cause, "strerror", None) or str(cause)
+        try:
+            if rewind.purpose == "abort" and rewind.retaining:
+                past = Past(parts, Resolver(parts), rewind.start)
+                plan = Plan(parts, Survey(parts, past), Policy(force=True))
+                self._record("rollback", rewind.start, plan, rewind.pid)
+                self._apply(past, plan.steps, resumed=False)
+                return Error(f"the abort failed and was taken back: {reason}")
+        except (OSError, Error):
+            pass  # The recorded plan stands, and the error below says so.
+        return Error(
+            f"an abort is unfinished: {reason}",
+            hint="nothing is lost, and the view is read-only until any cowfs command"
+            " can finish it; remove the cause and run `cowfs status`",
+        )
+
+    def _with_space(self, action: Callable[..., None], *arguments: Step) -> None:
+        """On a full disk, give up the reserve, then the history, then the displaced work."""
+        while True:
+            try:
+                action(*arguments)
+                return
+            except OSError as error:
+                if error.errno not in _NO_SPACE or not self._free_space():
+                    raise
+
+    def _free_space(self) -> bool:
+        if self._parts.reserve.release() or self._reclaimer.empty_history():
+            return True
+        rewind = self._journal.get(REWIND, b"")
+        if rewind is None or rewind.purpose != "abort":
+            return False
+        self._journal.put(REWIND, b"", replace(rewind, retaining=False))
+        self._journal.write()
+        return self._reclaimer.empty_epoch(rewind.start.epoch) or rewind.retaining

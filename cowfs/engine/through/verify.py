@@ -1,0 +1,62 @@
+"""Checking that the store can still do what it promises."""
+
+import os
+from collections.abc import Iterator
+
+from cowfs.engine.through.parts import Parts
+from cowfs.engine.through.past import Past
+from cowfs.engine.through.records import EXTENTS, HOLDS
+from cowfs.engine.through.resolver import Resolver
+from cowfs.errors import DamagedStoreError
+from cowfs.results import Problem
+from cowfs.store.table import number, one
+
+
+def verify(parts: Parts) -> list[Problem]:
+    try:
+        parts.journal.verify()
+        past = Past(parts, Resolver(parts), parts.timeline.baseline)
+        return [*_saved_contents(parts, past), *_held_files(parts, past)]
+    except DamagedStoreError as error:
+        return [Problem(f"{parts.store.path}/journal", error.message)]
+
+
+def _path(past: Past, object_id: int) -> str | None:
+    path = past.path(object_id)
+    return None if path is None else os.fsdecode(path)
+
+
+def _saved_contents(parts: Parts, past: Past) -> Iterator[Problem]:
+    reported = set()
+    for span in parts.timeline.spans(past.point.epoch):
+        for key, extent in parts.journal.scan(EXTENTS, one(span.start), one(span.stop)):
+            if extent.position is None or key[:16] in reported:
+                continue
+            try:
+                parts.store.saved.read(extent)
+            except DamagedStoreError as error:
+                reported.add(key[:16])
+                file = parts.store.saved.path(extent.epoch)
+                yield Problem(file, error.message, _path(past, number(key, 1)))
+
+
+def _held_files(parts: Parts, past: Past) -> Iterator[Problem]:
+    held = {
+        number(key, 1)
+        for span in parts.timeline.spans(past.point.epoch)
+        for key, _ in parts.journal.scan(HOLDS, one(span.start), one(span.stop))
+    }
+    for object_id in sorted(held):
+        node, record = past.resolver.node(object_id), parts.ledger.require(object_id)
+        file = f"{parts.store.path}/held/{object_id}"
+        former = past.objects.get(object_id)
+        if node is None:
+            if not record.places and not (former and (former.whole or not former.contents)):
+                yield Problem(file, "a deleted file's only copy is missing", _path(past, object_id))
+        elif node.held and not node.is_directory and object_id in past.homes:
+            status = parts.live.status(node)
+            home = past.homes[object_id]
+            deleted_at = past.names[home.directory][home.name].at
+            if status.st_nlink == 1 and parts.ledger.observe(node, status).token > deleted_at:
+                message = "a deleted file was changed after the store took it"
+                yield Problem(file, message, _path(past, object_id))
