@@ -33,7 +33,7 @@ def write_patch(out: BinaryIO, old: Version | None, new: Version | None) -> None
     elif old and new and old.read == new.read:
         _write_unchanged(out, old, new)
     elif any(side and side.size > MAX_TEXT_SIZE for side in (old, new)):
-        out.write(_header(old, new) + _marker(old, new))
+        write_marker(out, old, new)
     elif old or new:
         before = old.read(0, old.size) if old else b""
         after = new.read(0, new.size) if new else b""
@@ -41,6 +41,11 @@ def write_patch(out: BinaryIO, old: Version | None, new: Version | None) -> None
             _write_unchanged(out, old, new)
         else:
             _write_changed(out, old, new, before, after)
+
+
+def write_marker(out: BinaryIO, old: Version | None, new: Version | None) -> None:
+    """Say only that the two differ."""
+    out.write(_header(old, new) + _marker(old, new))
 
 
 def _write_unchanged(out: BinaryIO, old: Version, new: Version) -> None:

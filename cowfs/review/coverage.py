@@ -1,0 +1,47 @@
+"""What a view cannot cover, for `mount` to warn of."""
+
+import contextlib
+import os
+
+from cowfs.engine.trees import Tree, find, read_file
+
+_ENVIRONMENTS = (b".venv", b"venv", b"env", b".env", b"virtualenv")
+
+
+def warnings(tree: Tree, project: str, *, in_place: bool) -> list[str]:
+    """Looks only at a few well-known names, so that mounting never walks the project."""
+    found = []
+    with contextlib.suppress(OSError):
+        if outside := _outside_git_directory(tree, project):
+            found.append(
+                f"this worktree's git directory, {outside}, is outside the project:"
+                " abort will not take back commits or staging"
+            )
+        for name in () if in_place else _ENVIRONMENTS:
+            if _names_project(tree, name, project):
+                found.append(
+                    f"the scripts in {name.decode()} name the project's own path, so what they"
+                    " install bypasses the view; mount with --in-place to cover it"
+                )
+    if in_place:
+        found.append(
+            "your own saves here now belong to the view too, and programs that are already"
+            ' inside the directory bypass it; in a shell, run `cd "$PWD"`'
+        )
+    return found
+
+
+def _outside_git_directory(tree: Tree, project: str) -> str | None:
+    pointer = find(tree, b".git")
+    if pointer is None or pointer.is_directory:
+        return None
+    text = tree.read(pointer, 0, 8192).strip().removeprefix(b"gitdir:").strip()
+    path = os.path.normpath(os.path.join(project, os.fsdecode(text)))
+    return None if os.path.commonpath([path, project]) == project else path
+
+
+def _names_project(tree: Tree, name: bytes, project: str) -> bool:
+    if find(tree, name + b"/pyvenv.cfg") is None:
+        return False
+    scripts = (read_file(tree, name + script) or b"" for script in (b"/bin/activate", b"/bin/pip"))
+    return any(os.fsencode(project) + b"/" in script for script in scripts)

@@ -1,0 +1,265 @@
+"""An open view, with a method for each verb. It is the same whether or not it is mounted."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from typing import BinaryIO
+
+from msgspec.structs import replace
+
+from cowfs.engine.log import Entry
+from cowfs.engine.nodes import Caller
+from cowfs.engine.through.engine import Engine
+from cowfs.engine.timeline import Point
+from cowfs.engine.trees import Comparison
+from cowfs.errors import UnknownCheckpointError, UsageError
+from cowfs.results import (
+    Aborted,
+    Change,
+    Checkpoint,
+    Committed,
+    LogEntry,
+    Problem,
+    Review,
+    ReviewKind,
+    Summary,
+)
+from cowfs.review import aborting, coverage, paths
+from cowfs.review.changes import differences
+from cowfs.review.conventions import ToolConventions
+from cowfs.review.rendering import Rendering
+
+BASELINE = "baseline"
+LONGEST_TEXT = 64 << 10
+"""Of a commit's message or a review's label, in bytes."""
+LONGEST_NAME = 255
+
+
+class Workspace:
+    """Thread-safe. The caller holds the view's lock, which keeps other processes out."""
+
+    def __init__(self, project: str, store: str, *, create: bool = False) -> None:
+        self._project = project
+        self._conventions = ToolConventions()
+        self.engine = Engine(project, store, self._conventions, create=create)
+        self._timeline = self.engine.timeline
+
+    def close(self) -> None:
+        self.engine.close()
+
+    @contextlib.contextmanager
+    def _verb(self) -> Iterator[None]:
+        with self.engine:
+            self.engine.prepare()
+            try:
+                yield
+            finally:
+                self.engine.save()
+
+    def warnings(self, *, in_place: bool) -> list[str]:
+        with self.engine:
+            return coverage.warnings(self.engine.tree(), self._project, in_place=in_place)
+
+    def summary(self) -> Summary:
+        with self._verb():
+            past = self.engine.past(self._timeline.baseline)
+            trees = self.engine.compare(past)
+            outlook = aborting.look_ahead(self.engine, past, trees, self._conventions)
+            return Summary(
+                self._guarantee(),
+                [os.fsdecode(path) for path in outlook.tainted],
+                len(differences(trees, self._conventions)),
+                [_shown(point) for point in self._timeline.points],
+                self._timeline.state.review,
+                self.engine.store_bytes(),
+            )
+
+    def _guarantee(self) -> str:
+        if self._timeline.state.doubtful:
+            return "uncertain: the machine went down while changes were pending; run `cowfs check`"
+        return "exact, also after a killed process, but not after a power cut"
+
+    def diff(
+        self,
+        *,
+        start: str | None = None,
+        end: str | None = None,
+        review: bool = False,
+        paths: Sequence[str] = (),
+    ) -> list[Change]:
+        with self._verb():
+            trees = self._compare(start, end, review)
+            return _rendering(trees, paths).changes(differences(trees, self._conventions))
+
+    def patch(
+        self,
+        out: BinaryIO,
+        *,
+        start: str | None = None,
+        end: str | None = None,
+        review: bool = False,
+        paths: Sequence[str] = (),
+        everything: bool = False,
+    ) -> None:
+        with self._verb():
+            trees = self._compare(start, end, review)
+            found = differences(trees, self._conventions, open_renamed=True)
+            _rendering(trees, paths).patch(out, found, everything=everything)
+
+    def _compare(self, start: str | None, end: str | None, review: bool) -> Comparison:
+        first = self._anchor() if review else self._timeline.baseline
+        past = self.engine.past(first if start is None else self._point(start))
+        return self.engine.compare(past, None if end is None else self._point(end))
+
+    def log(self, *, limit: int | None = None) -> list[LogEntry]:
+        with self._verb():
+            log = self.engine.log
+            entries = log.entries() if limit is None else log.newest(limit)
+            return [_logged(seq, entry) for seq, entry in entries]
+
+    def checkpoint(self, name: str | None = None, *, pid: int) -> Checkpoint:
+        with self._verb():
+            encoded = None if name is None else self._new_name(name)
+            return _shown(self.engine.checkpoint(encoded, "checkpoint", pid, None))
+
+    def checkpoints(self) -> list[Checkpoint]:
+        with self._verb():
+            return [_shown(point) for point in self._timeline.points]
+
+    def commit(self, message: str | None = None, *, pid: int) -> Committed:
+        with self._verb():
+            committed = Committed(self._timeline.mutations, message)
+            self.engine.commit(_text(message, "a message"), pid)
+            return committed
+
+    def abort(
+        self,
+        *,
+        to: str | None = None,
+        everything: bool = False,
+        force: bool = False,
+        keep_outside: bool = False,
+        dry_run: bool = False,
+        pid: int,
+    ) -> Aborted:
+        if (to is not None and everything) or (force and keep_outside):
+            raise UsageError(
+                "abort takes one of --to and --all, and one of --force and --keep-outside"
+            )
+        with self._verb():
+            point = self._timeline.baseline if everything else self._anchor()
+            past = self.engine.past(point if to is None else self._point(to))
+            trees = self.engine.compare(past)
+            outlook = aborting.look_ahead(self.engine, past, trees, self._conventions)
+            plan = aborting.plan_abort(self.engine, outlook, force=force, keep_outside=keep_outside)
+            kept = plan.kept()
+            found = differences(trees, self._conventions, open_new=False)
+            changes = Rendering(trees).changes(aborting.without_kept(found, kept))
+            if not dry_run:
+                self.engine.rewind(past, plan, pid)
+            target = _shown(past.point) if past.point.id else None
+            return Aborted(target, changes, [os.fsdecode(path) for path in kept], dry_run)
+
+    def begin_review(
+        self, kind: ReviewKind = "task", label: str | None = None, *, pid: int
+    ) -> Review:
+        """While a review is open, it keeps its anchor: abort goes back to the earliest."""
+        with self._verb():
+            point = self.engine.checkpoint(None, "review-begin", pid, _text(label, "a label"))
+            review = Review(kind, label and _printable(label), point.id)
+            if (earlier := self._timeline.state.review) is not None:
+                review = replace(review, checkpoint=earlier.checkpoint, skipped=earlier.skipped)
+            self._timeline.set_review(review)
+            return review
+
+    def skip_review(self, *, pid: int) -> Review | None:
+        with self._verb():
+            review = self._timeline.state.review
+            if review is not None:
+                review = replace(review, skipped=review.skipped + 1)
+                self._timeline.set_review(review)
+                self.engine.log.add("review-skip", pid)
+            return review
+
+    def check(self) -> list[Problem]:
+        with self._verb():
+            return self.engine.verify()
+
+    def read(self, path: str) -> bytes:
+        with self._verb():
+            return paths.read(self.engine, path)
+
+    def write(self, path: str, data: bytes, *, pid: int, umask: int = 0o022) -> None:
+        with self._verb():
+            try:
+                paths.write(self.engine, path, data, Caller(pid, os.geteuid(), os.getegid(), umask))
+            finally:
+                self.engine.descriptors.close_writable()
+
+    def reclaim(self) -> bool:
+        """One short step of keeping the history within its bounds. True while there is more."""
+        with self.engine:
+            return self.engine.reclaim()
+
+    def _anchor(self) -> Point:
+        review = self._timeline.state.review
+        return (review and self._timeline.by_id(review.checkpoint)) or self._timeline.baseline
+
+    def _point(self, name: str) -> Point:
+        timeline = self._timeline
+        point = timeline.baseline if name == BASELINE else timeline.names.get(_bytes(name))
+        if point is None and name.isascii() and name.isdigit() and len(name) < 20:
+            point = timeline.by_id(int(name))
+        if point is None:
+            raise UnknownCheckpointError(
+                f"this view has no checkpoint {name}", hint="`cowfs checkpoint --list` shows them"
+            )
+        return point
+
+    def _new_name(self, name: str) -> bytes:
+        encoded = _bytes(name)
+        if not 0 < len(encoded) <= LONGEST_NAME:
+            raise UsageError(f"a checkpoint's name must have 1 to {LONGEST_NAME} bytes")
+        if name == BASELINE or encoded.isdigit():
+            raise UsageError(
+                f"{name} cannot name a checkpoint",
+                hint=f"numbers stand for checkpoints' ids, and `{BASELINE}` for the last commit",
+            )
+        if encoded in self._timeline.names:
+            raise UsageError(f"there is already a checkpoint {name}", hint="choose another name")
+        return encoded
+
+
+def _rendering(trees: Comparison, selected: Sequence[str]) -> Rendering:
+    return Rendering(trees, [paths.encode(path) for path in selected])
+
+
+def _bytes(text: str) -> bytes:
+    try:
+        return os.fsencode(text)
+    except UnicodeError:
+        return text.encode(errors="backslashreplace")
+
+
+def _printable(text: str) -> str:
+    return _bytes(text).decode(errors="backslashreplace")
+
+
+def _text(text: str | None, what: str) -> bytes | None:
+    encoded = None if text is None else _bytes(text)
+    if encoded is not None and len(encoded) > LONGEST_TEXT:
+        raise UsageError(f"{what} can have at most {LONGEST_TEXT} bytes")
+    return encoded
+
+
+def _decoded(text: bytes | None) -> str | None:
+    return None if text is None else os.fsdecode(text)
+
+
+def _shown(point: Point) -> Checkpoint:
+    return Checkpoint(point.id, _decoded(point.name), point.time / 1e9)
+
+
+def _logged(seq: int, entry: Entry) -> LogEntry:
+    path = _decoded(b"." if entry.path == b"" else entry.path)
+    return LogEntry(seq, entry.time / 1e9, entry.op, path, entry.pid, _decoded(entry.detail))
