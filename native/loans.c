@@ -1,0 +1,94 @@
+#define _GNU_SOURCE
+#include "loans.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <time.h>
+#include <unistd.h>
+
+static uint64_t nanoseconds(struct timespec time) {
+    return (uint64_t)time.tv_sec * 1000000000u + (uint64_t)time.tv_nsec;
+}
+
+bool is_append(const struct fuse_write_in *in) {
+    return (in->flags & O_APPEND) && !(in->write_flags & FUSE_WRITE_CACHE);
+}
+
+void loans_lend(struct loans *loans, uint64_t node, int fd, int64_t safe_from) {
+    pthread_mutex_lock(&loans->mutex);
+    loans->table[node % SLOTS] = (struct loan){.node = node, .safe_from = safe_from, .fd = fd};
+    pthread_mutex_unlock(&loans->mutex);
+}
+
+void loans_recall(struct loans *loans, uint64_t node) {
+    pthread_mutex_lock(&loans->mutex);
+    if (loans->table[node % SLOTS].node == node)
+        loans->table[node % SLOTS].node = 0;
+    pthread_mutex_unlock(&loans->mutex);
+}
+
+ssize_t loans_read(struct loans *loans, uint64_t node, const struct fuse_read_in *in, void *into) {
+    ssize_t count = NOT_LENT;
+    pthread_mutex_lock(&loans->mutex);
+    const struct loan *loan = &loans->table[node % SLOTS];
+    if (node && loan->node == node) {
+        count = pread(loan->fd, into, in->size, (off_t)in->offset);
+        if (count < 0)
+            count = -errno;
+    }
+    pthread_mutex_unlock(&loans->mutex);
+    return count;
+}
+
+static bool has_stamp(const struct stat *status, const volatile struct stamp_slot *slot) {
+    return slot->size == (uint64_t)status->st_size && slot->mtime == nanoseconds(status->st_mtim) &&
+           slot->ctime == nanoseconds(status->st_ctim);
+}
+
+static ssize_t write_stamped(int fd, volatile struct stamp_slot *slot,
+                             const struct fuse_write_in *in, const void *data) {
+    struct stat status;
+    /* An outside edit, an append at a stale size and a setuid file are the engine's business. */
+    if (fstat(fd, &status) || !has_stamp(&status, slot))
+        return NOT_LENT;
+    if (is_append(in) && in->offset != slot->size)
+        return NOT_LENT;
+    if ((in->write_flags & WRITE_DROPS_PRIVILEGES) && (status.st_mode & (S_ISUID | S_ISGID)))
+        return NOT_LENT;
+
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t before = slot->size, end = in->offset + in->size;
+    slot->size_after = end > before ? end : before;
+    slot->began = nanoseconds(now);
+
+    struct iovec part = {(void *)data, in->size};
+    ssize_t count = pwritev2(fd, &part, 1, (off_t)in->offset, is_append(in) ? RWF_APPEND : 0);
+    if (count < 0)
+        count = -errno;
+
+    if (!fstat(fd, &status)) {
+        end = count > 0 ? in->offset + (uint64_t)count : 0;
+        if ((uint64_t)status.st_size != (end > before ? end : before))
+            slot->foreign = 1;
+        slot->size = (uint64_t)status.st_size;
+        slot->mtime = nanoseconds(status.st_mtim);
+        slot->ctime = nanoseconds(status.st_ctim);
+    }
+    slot->began = 0;
+    return count;
+}
+
+ssize_t loans_write(struct loans *loans, uint64_t node, const struct fuse_write_in *in,
+                    const void *data) {
+    ssize_t count = NOT_LENT;
+    pthread_mutex_lock(&loans->mutex);
+    const struct loan *loan = &loans->table[node % SLOTS];
+    if (node && loan->node == node && loan->safe_from >= 0 &&
+        in->offset >= (uint64_t)loan->safe_from)
+        count = write_stamped(loan->fd, &loans->stamps[node % SLOTS], in, data);
+    pthread_mutex_unlock(&loans->mutex);
+    return count;
+}

@@ -1,0 +1,138 @@
+/* Reading requests, and answering without the GIL all that need no decision. */
+#include "loop.h"
+
+#include <poll.h>
+
+/* An unlinked file keeps its space until its forget reaches the engine. */
+#define FORGET_DELAY_MS 20
+
+static void hand_over_forgets(Loop *loop, PyThreadState **state) {
+    PyEval_RestoreThread(*state);
+    deliver_forgets(loop);
+    *state = PyEval_SaveThread();
+}
+
+static void forget(Loop *loop, PyThreadState **state, uint64_t node, uint64_t count) {
+    if (loop->forget_count == MOST_FORGETS)
+        hand_over_forgets(loop, state);
+    loop->forgets[loop->forget_count++] = (struct fuse_forget_one){node, count};
+}
+
+static bool collect_forgets(Loop *loop, struct request *request, PyThreadState **state) {
+    if (request->header.opcode == FUSE_FORGET) {
+        const struct fuse_forget_in *in = take(request, sizeof *in);
+        if (in)
+            forget(loop, state, request->header.nodeid, in->nlookup);
+        return true;
+    }
+    if (request->header.opcode != FUSE_BATCH_FORGET)
+        return false;
+    const struct fuse_batch_forget_in *batch = take(request, sizeof *batch);
+    const struct fuse_forget_one *one;
+    for (uint32_t i = 0; batch && i < batch->count && (one = take(request, sizeof *one)); i++)
+        forget(loop, state, one->nodeid, one->nlookup);
+    return true;
+}
+
+static bool answer_read(Loop *loop, struct request request) {
+    const struct fuse_read_in *in = take(&request, sizeof *in);
+    if (!in || in->size > BUFFER_SIZE)
+        return false;
+    ssize_t count = loans_read(&loop->loans, request.header.nodeid, in, loop->output);
+    if (count == NOT_LENT)
+        return false;
+    reply(loop, request.header.unique, count < 0 ? (int)-count : 0, loop->output, (size_t)count);
+    return true;
+}
+
+static bool answer_write(Loop *loop, struct request request) {
+    const struct fuse_write_in *in = take(&request, sizeof *in);
+    const void *data = in ? take(&request, in->size) : NULL;
+    if (!data)
+        return false;
+    if (in->write_flags & FUSE_WRITE_CACHE)
+        loop->write_backs++;
+    ssize_t count = loans_write(&loop->loans, request.header.nodeid, in, data);
+    if (count == NOT_LENT)
+        return false;
+    struct fuse_write_out out = {.size = (uint32_t)count};
+    reply(loop, request.header.unique, count < 0 ? (int)-count : 0, &out, sizeof out);
+    return true;
+}
+
+static void answer_ioctl(Loop *loop, struct request request) {
+    const struct fuse_ioctl_in *in = take(&request, sizeof *in);
+    struct {
+        struct fuse_ioctl_out head;
+        uint64_t count;
+    } out = {.count = loop->write_backs};
+    int error = in && in->cmd == IOCTL_WRITE_BACKS ? 0 : ENOTTY;
+    reply(loop, request.header.unique, error, &out, sizeof out);
+}
+
+/* After ENOSYS, a kernel that can do without opens sends no more of them, and keeps its caches. */
+static void answer_open(Loop *loop, uint64_t unique, bool skips, uint32_t flags) {
+    struct fuse_open_out out = {.open_flags = flags};
+    reply(loop, unique, skips ? ENOSYS : 0, &out, sizeof out);
+}
+
+static bool answer(Loop *loop, const struct request *request) {
+    uint64_t unique = request->header.unique;
+    switch (request->header.opcode) {
+    case FUSE_READ:
+        return answer_read(loop, *request);
+    case FUSE_WRITE:
+        return answer_write(loop, *request);
+    case FUSE_IOCTL:
+        answer_ioctl(loop, *request);
+        return true;
+    case FUSE_OPEN:
+        answer_open(loop, unique, loop->skips_open, FOPEN_KEEP_CACHE);
+        return true;
+    case FUSE_OPENDIR:
+        answer_open(loop, unique, loop->skips_opendir, FOPEN_KEEP_CACHE | OPEN_CACHE_DIR);
+        return true;
+    case FUSE_RELEASE:
+    case FUSE_RELEASEDIR:
+    case FUSE_DESTROY:
+        reply(loop, unique, 0, NULL, 0);
+        return true;
+    case FUSE_FLUSH:
+    case FUSE_INTERRUPT:
+        reply(loop, unique, ENOSYS, NULL, 0);
+        return true;
+    default:
+        return false;
+    }
+}
+
+void serve(Loop *loop, PyThreadState **state) {
+    while (!loop->stopping) {
+        struct pollfd waiting = {.fd = loop->device, .events = POLLIN};
+        if (loop->forget_count && poll(&waiting, 1, FORGET_DELAY_MS) == 0)
+            hand_over_forgets(loop, state);
+
+        struct request request;
+        ssize_t length = read(loop->device, loop->input, BUFFER_SIZE);
+        if (length < 0 && (errno == EINTR || errno == ENOENT || errno == EAGAIN))
+            continue;
+        if (length <= 0)
+            break;
+        if ((size_t)length < sizeof request.header)
+            continue;
+        memcpy(&request.header, loop->input, sizeof request.header);
+        request.body = loop->input + sizeof request.header;
+        request.length = (size_t)length - sizeof request.header;
+        if (request.header.opcode < OPCODES)
+            loop->counts[request.header.opcode]++;
+
+        if (collect_forgets(loop, &request, state) || answer(loop, &request))
+            continue;
+        PyEval_RestoreThread(*state);
+        ask_engine(loop, &request);
+        deliver_forgets(loop);
+        *state = PyEval_SaveThread();
+    }
+    while (loop->syncs)
+        usleep(1000);
+}

@@ -1,0 +1,16 @@
+from mmap import mmap
+
+class Loop:
+    """Serves one FUSE connection from a blocking loop. It holds no copy-on-write policy."""
+
+    def __new__(cls, device: int, stamps: mmap, /) -> Loop: ...
+    def run(self, handlers: object, /) -> None:
+        """Serve until the connection ends or `stop` is called, then let go of the stamps."""
+    def stop(self) -> None:
+        """Make `run` return, and wait until it does."""
+    def lend(self, number: int, fd: int, safe_from: int, /) -> None:
+        """Read this node without the GIL, and write it from `safe_from` on unless that is -1."""
+    def recall(self, number: int, /) -> None:
+        """End a loan, waiting for a call in flight."""
+    def counts(self) -> list[int]:
+        """The requests received, by opcode."""

@@ -1,0 +1,109 @@
+"""Telling the kernel which of its caches are stale.
+
+A notification waits for locks that requests in flight hold. So none is ever sent from a handler,
+or with the engine's lock held.
+"""
+
+import errno
+import os
+import struct
+
+from cowfs.engine.nodes import Node
+from cowfs.engine.through.engine import Engine
+from cowfs_linux import protocol
+
+_INODE = struct.Struct("=IiQQqq")
+_ENTRY = struct.Struct("=IiQQII")
+_ATTRIBUTES_ONLY = -1
+_FIRST_SUSPECT_MINOR = 45
+"""Some kernels from 6.19 on fail to drop the entry of an absent name."""
+_MOST_PROBES = 32
+
+
+class Invalidator:
+    def __init__(self, engine: Engine, device: int) -> None:
+        self._engine = engine
+        self._device = device
+        self._entry_flags = 0
+        self._drops_absent = False
+        self._probes_left = _MOST_PROBES
+        self._probe: tuple[Node, bytes, int] | None = None
+
+    def adapt(self, minor: int, can_expire: bool) -> None:
+        # A plain invalidation breaks getcwd below the entry and detaches the mounts there.
+        self._entry_flags = protocol.EXPIRE_ONLY if can_expire else 0
+        self._drops_absent = minor < _FIRST_SUSPECT_MINOR
+
+    def drops_absent(self, directory: Node, name: bytes) -> bool:
+        """Whether the kernel can be made to forget that a name is absent. Until that is known,
+        the names asked about serve as probes. Called with the engine's lock held."""
+        if not self._drops_absent and self._probe is None and self._probes_left:
+            self._probes_left -= 1
+            self._probe = directory, name, directory.ctime
+            self._engine.caches.adapter.wake()
+        return self._drops_absent
+
+    def flush(self) -> None:
+        """Send all that is due. When this returns, the kernel shows what the engine does."""
+        caches = self._engine.caches
+        with self._engine:
+            entries, caches.entries = caches.entries, set()
+            contents, caches.contents = caches.contents, set()
+            attributes, caches.attributes = caches.attributes - contents, set()
+            rewound = caches.rewound & contents
+        try:
+            for directory, name in entries:
+                self._drop_entry(directory, name)
+            for node in contents:
+                self._drop_inode(node, 0)
+            for node in attributes:
+                self._drop_inode(node, _ATTRIBUTES_ONLY)
+        finally:
+            if rewound:
+                with self._engine:
+                    caches.rewound -= rewound - caches.contents
+        if self._probe is not None:
+            self._run_probe(*self._probe)
+
+    def write_back_all(self) -> None:
+        """Before the connection ends under a process that still has dirty pages mapped."""
+        with self._engine:
+            for node in self._engine.nodes.by_number.values():
+                if not node.is_directory:
+                    self._engine.caches.stale_content(node)
+        self.flush()
+
+    def _run_probe(self, directory: Node, name: bytes, ctime: int) -> None:
+        found = self._drop_entry(directory, name)
+        with self._engine:
+            # Had the name been created meanwhile, the entry that was found might be its own.
+            self._drops_absent |= found and directory.ctime == ctime
+            self._probe = None
+
+    def _drop_entry(self, directory: Node, name: bytes) -> bool:
+        size = _ENTRY.size + len(name) + 1
+        head = _ENTRY.pack(
+            size, protocol.INVAL_ENTRY, 0, directory.number, len(name), self._entry_flags
+        )
+        return self._send(head + name + b"\0")
+
+    def _drop_inode(self, node: Node, offset: int) -> None:
+        message = _INODE.pack(_INODE.size, protocol.INVAL_INODE, 0, node.number, offset, 0)
+        if not self._send(message) and node.lookups:
+            # A reply with the old attributes may be on its way to make the inode. Dropping the
+            # entry waits for the directory's lock, and so for that reply.
+            with self._engine:
+                places = node.places()
+            for directory, name in places:
+                self._drop_entry(directory, name)
+            self._send(message)
+
+    def _send(self, message: bytes) -> bool:
+        """False if the kernel had nothing cached, or the mount has ended."""
+        try:
+            os.write(self._device, message)
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENODEV, errno.EINVAL, errno.ENOTDIR):
+                raise
+            return False
+        return True
