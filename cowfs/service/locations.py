@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from cowfs.errors import UsageError
+from cowfs_linux import mounts
 
 StrPath = str | os.PathLike[str]
 
@@ -25,14 +26,23 @@ def working_directory() -> str | None:
     except OSError:
         return None
     # In a detached mount the kernel knows only the part below the mountpoint. $PWD has the rest,
-    # but may have been inherited from somewhere else, so the two must agree.
-    known = link.removesuffix(_DELETED)
+    # but may have been inherited from somewhere else, and must not lead a verb to another view.
+    below = link.removesuffix(_DELETED).rstrip("/")
     remembered = os.environ.get("PWD", "")
     if os.path.isabs(remembered):
         remembered = os.path.realpath(remembered)
-        if remembered.endswith(known.rstrip("/")):
+        if remembered.endswith(below) and _could_be_mountpoint(remembered.removesuffix(below)):
             return remembered
-    return known if link != known else None
+    return below if link.endswith(_DELETED) and below else None
+
+
+def _could_be_mountpoint(directory: str) -> bool:
+    if directory in mounts.mountpoints():
+        return True
+    try:
+        return not os.listdir(directory)
+    except OSError:
+        return False
 
 
 def resolve(path: StrPath, base: str | None = None) -> str:

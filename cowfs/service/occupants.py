@@ -7,20 +7,28 @@ from contextlib import suppress
 from cowfs.service.locations import holds
 
 
-def occupants(mountpoint: str) -> list[str]:
-    """`name (pid N)` for each process that we may inspect and that uses the mount."""
+def occupants(mountpoint: str) -> dict[int, str]:
+    """The name, by pid, of each process that we may inspect and that uses the mount."""
     try:
         device = os.stat(mountpoint).st_dev
     except OSError:
-        return []
-    found = []
+        return {}
+    found = {}
     for pid in sorted(int(name) for name in os.listdir("/proc") if name.isdigit()):
         # Processes come and go, and most belong to others.
         with suppress(OSError):
             if _has_open(pid, mountpoint, device) or _has_mapped(pid, device):
                 with open(f"/proc/{pid}/comm", errors="surrogateescape") as file:
-                    found.append(f"{file.read().strip()} (pid {pid})")
+                    found[pid] = file.read().strip()
     return found
+
+
+def runs_from(mountpoint: str) -> bool:
+    """Whether this process has code or data mapped from the mount."""
+    try:
+        return _has_mapped(os.getpid(), os.stat(mountpoint).st_dev)
+    except OSError:
+        return False
 
 
 def _has_open(pid: int, mountpoint: str, device: int) -> bool:

@@ -175,7 +175,7 @@ class Session:
     def _busy(self) -> BusyError:
         from cowfs.service.occupants import occupants
 
-        names = occupants(self.record.mountpoint)
+        names = [f"{name} (pid {pid})" for pid, name in occupants(self.record.mountpoint).items()]
         if len(names) > _OCCUPANTS_NAMED:
             names[_OCCUPANTS_NAMED:] = [f"{len(names) - _OCCUPANTS_NAMED} more"]
         return BusyError(

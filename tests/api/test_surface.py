@@ -64,4 +64,4 @@ def test_status_of_a_mounted_view_imports_no_engine(workspace, view):
     )
     loaded = set(done.stderr.split())
     assert "cowfs.cli.verbs.status" in loaded
-    assert not loaded & {"trio", "lmdb", "pathspec", "cowfs.engine", "cowfs.cli.verbs.diff"}
+    assert not loaded & {"trio", "lmdb", "cowfs.engine", "cowfs.cli.verbs.diff"}

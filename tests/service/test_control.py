@@ -1,6 +1,7 @@
 """The control socket, as a careless client would use it."""
 
 import json
+import os
 import socket
 import stat
 import struct
@@ -38,6 +39,19 @@ def test_state_is_for_its_owner_alone(directory, state_dir):
         assert stat.S_IMODE(path.stat().st_mode) == 0o700, path
     for name in ("control", "view.json", "daemon.log"):
         assert stat.S_IMODE((directory / name).stat().st_mode) == 0o600, name
+
+
+@pytest.mark.root
+def test_another_user_is_refused_even_if_the_modes_let_them_in(directory):
+    (directory / "control").chmod(0o666)
+    directory.chmod(0o711)
+    with socket.socket(socket.AF_UNIX) as endpoint, wire.socket_address(str(directory)) as address:
+        os.seteuid(65534)
+        try:
+            endpoint.connect(address)
+        finally:
+            os.seteuid(0)
+        assert "only the user who mounted" in receive(endpoint)["error"]["message"]
 
 
 def test_malformed_requests_get_errors_and_the_connection_goes_on(client):

@@ -2,13 +2,17 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
 import pytest
 
+from cowfs import UnknownViewError
+from cowfs import open as open_view
 from tests.support.leftovers import mounts_under, processes_of
 from tests.support.snapshot import assert_same, snapshot
 from tests.support.waiting import comes_true
@@ -185,3 +189,28 @@ def test_view_of_a_moved_project_can_be_listed_and_dropped(workspace, view, moun
     view.drop("--force")
     assert view.cowfs.json("list") == {"views": []}
     assert (moved / "work").exists()
+
+
+def test_stale_pwd_in_a_detached_mount_picks_no_other_view(workspace, view, monkeypatch):
+    other = workspace.root / "other"
+    other.mkdir()
+    view.cowfs("mount", other)
+    (other / "file").touch()
+    monkeypatch.chdir(view.path)
+    monkeypatch.setenv("PWD", str(other))
+    view.cowfs("unmount", "--force")
+    with pytest.raises(UnknownViewError):
+        open_view()
+    monkeypatch.setenv("PWD", str(view.path))
+    assert open_view().project == view.project
+
+
+@pytest.mark.parametrize("arguments", [["unmount"], ["drop"], ["drop", "--force"]])
+def test_command_can_unmount_the_mount_that_it_runs_from(workspace, project, cowfs, arguments):
+    shutil.copytree(Path(msgspec.__file__).parent, project / "site/msgspec")
+    view = workspace.mount(in_place=True)
+    view.dropped = "drop" in arguments
+    env = {"PYTHONPATH": str(project / "site"), "PYTHONDONTWRITEBYTECODE": "1"}
+    cowfs(*arguments, cwd=project, env=env)
+    assert mounts_under(workspace.root) == []
+    assert len(cowfs.json("list")["views"]) == (not view.dropped)

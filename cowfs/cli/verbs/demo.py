@@ -37,7 +37,8 @@ def run(context: Context, options: Namespace) -> None:
     if context.console.as_json:
         context.console.json({"ok": True, "commands": tour.commands})
     else:
-        context.console.out.line('\nNow on a project of your own: cd "$(cowfs mount)"', "bold")
+        context.console.out.line()
+        context.console.out.line('Now on a project of your own: cd "$(cowfs mount)"', "bold")
 
 
 class _Tour:
@@ -71,7 +72,9 @@ class _Tour:
 
     def _say(self, text: str) -> None:
         if not self._console.as_json:
-            self._console.out.line(f"\n# {text}" if self.commands else f"# {text}", "cyan")
+            if self.commands:
+                self._console.out.line()
+            self._console.out.line(f"# {text}", "cyan")
 
     def _run(self, directory: Path, *commands: str) -> None:
         quiet = self._console.as_json

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from cowfs.cli.context import Context
+from cowfs.cli.restart import restart_outside
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -13,6 +14,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(context: Context, options: Namespace) -> None:
     view = context.view()
+    restart_outside(view, force=options.force, dropping=True)
     view.drop(force=options.force)
     if context.console.as_json:
         context.console.json({"name": view.name, "project": str(view.project), "dropped": True})

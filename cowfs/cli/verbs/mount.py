@@ -11,7 +11,6 @@ from cowfs.cli.console import Console
 from cowfs.cli.context import Context
 from cowfs.errors import UnavailableError, UsageError
 from cowfs.service import mounting
-from cowfs.service.locations import holds
 from cowfs.service.messages import Status
 from cowfs.service.registry import Registry
 
@@ -54,7 +53,7 @@ def run(context: Context, options: Namespace) -> None:
     console = context.console
 
     def ready(status: Status, warnings: list[str]) -> None:
-        _announce(context, status.mountpoint, warnings)
+        _announce(console, status.mountpoint, warnings)
         if console.as_json:
             console.json({**structs.asdict(status), "warnings": warnings})
         console.out.file.flush()
@@ -66,18 +65,15 @@ def run(context: Context, options: Namespace) -> None:
         if console.as_json:
             ready(view.status(), view.warnings)
         else:
-            _announce(context, str(view.path), view.warnings)
+            _announce(console, str(view.path), view.warnings)
 
 
-def _announce(context: Context, mountpoint: str, warnings: list[str]) -> None:
-    console = context.console
+def _announce(console: Console, mountpoint: str, warnings: list[str]) -> None:
     for warning in warnings:
         console.warn(warning)
     if not console.as_json:
         _print_path(console, mountpoint)
-    if context.directory and holds(mountpoint, context.directory):
-        console.hint('a shell that was already in this directory bypasses the view: `cd "$PWD"`')
-    elif console.out.is_terminal:
+    if console.out.is_terminal:
         console.hint("work there, then `cowfs diff`, and `cowfs commit` or `cowfs abort`")
 
 
