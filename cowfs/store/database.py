@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import lmdb
 
+from cowfs.disk import attributes
 from cowfs.errors import DamagedStoreError
 
 INITIAL_MAP_SIZE = 16 << 20
@@ -16,13 +17,16 @@ _PAGE_OF_KEYS = 2048
 class Database:
     """Every write is synced, so that a power cut can lose transactions but never corrupt."""
 
-    def __init__(self, path: str, size: int) -> None:
+    def __init__(self, path: str, fd: int, least_size: int) -> None:
         self.path = path
+        self._fd = fd
+        if self.size() < least_size:  # Reading the missing pages would be a SIGBUS.
+            raise self.damaged("it has been cut short")
         try:
             # The view's lock admits one process and the engine's one thread: LMDB needs none.
             self._env = lmdb.open(
                 path,
-                map_size=max(INITIAL_MAP_SIZE, 2 * size),
+                map_size=max(INITIAL_MAP_SIZE, 2 * self.size()),
                 subdir=False,
                 lock=False,
                 mode=0o600,
@@ -31,10 +35,6 @@ class Database:
             )
         except lmdb.Error as error:
             raise self._translated(error) from error
-        used = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
-        if 0 < size < used and self._env.stat()["entries"]:
-            self._env.close()  # Reading the missing pages would be a SIGBUS.
-            raise self.damaged("it is shorter than its contents")
         self._reader = self._env.begin()
 
     def get(self, key: bytes) -> bytes | None:
@@ -90,6 +90,9 @@ class Database:
         except lmdb.MapFullError:
             return False
         return True
+
+    def size(self) -> int:
+        return attributes.status(self._fd).st_size
 
     def count(self) -> int:
         return int(self._env.stat()["entries"])

@@ -111,7 +111,7 @@ class Journal:
         changes[_ROUND.prefix] = _encode(self._round + 1)
         self._database.write(changes)
         self._round += 1
-        self._tail.restart(self._round)
+        self._tail.restart(self._round, self._database.size())
         self._recent, self._unwritten, self._sorted = {}, {}, []
 
     def sync(self) -> None:

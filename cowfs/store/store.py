@@ -44,14 +44,13 @@ class Store:
         self._reserve = self._entry(b"reserve", entries.WRITE)
         self.stamps = Stamps(self._entry(b"stamps", entries.WRITE))
         self._opened.callback(self.stamps.close)
-        size = 0 if create else entries.status(self.directory, b"journal").st_size
-        if not size and not create:
-            raise DamagedStoreError(f"the journal is damaged: {self.path}/journal is empty")
         with contextlib.ExitStack() as unfinished:
-            database = Database(f"{self.path}/journal", size)
-            unfinished.callback(database.close)
             tail = Tail(self._entry(b"journal-tail", entries.WRITE), f"{self.path}/journal-tail")
             unfinished.callback(tail.close, clean=False)
+            least_size = max(tail.database_size, 0 if create else 1)
+            fd = self._entry(b"journal", entries.LOCATE)
+            database = Database(f"{self.path}/journal", fd, least_size)
+            unfinished.callback(database.close)
             self.journal = Journal(database, tail)
             unfinished.pop_all()
         self._opened.callback(self.journal.close)
@@ -105,7 +104,7 @@ def _lay_out(path: str) -> None:
         opened.callback(entries.close, directory)
         for child in (b"held", b"saved", b"trash"):
             entries.make(directory, child, _DIRECTORY)
-        for child in (b"journal-tail", b"stamps", b"reserve", b"format"):
+        for child in (b"journal", b"journal-tail", b"stamps", b"reserve", b"format"):
             fd = entries.create(directory, child, 0o600)
             opened.callback(entries.close, fd)
         data.write(fd, 0, b"%d\n" % FORMAT)

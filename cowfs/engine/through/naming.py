@@ -112,6 +112,7 @@ class Naming:
         with Mutation(self._parts, pid) as mutation:
             mutation.bind(directory, name, found, 0)
             into_store = hold and self._preserve(mutation, node, copy=copy)
+            self._live.fd(node)  # To stamp it afterwards: it may have other names.
             mutation.start("unlink", path)
             if into_store:
                 self._into_store(directory, name, node)
@@ -276,8 +277,12 @@ class Naming:
 
     def _keep_reachable(self, node: Node) -> None:
         """No release message comes, so an object without a name stays open until its forget."""
+        descriptors = self._parts.descriptors
         if node.parent is None and not node.held and node.fd >= 0:
-            self._parts.descriptors.pin(node)
+            if node.lookups and descriptors.may_pin(spare=True):
+                descriptors.pin(node)
+            else:
+                descriptors.close(node)
 
     def _existing(self, directory: Node, name: bytes) -> Found:
         found = self._live.lookup(directory, name)

@@ -56,6 +56,10 @@ class Resolver:
             self._nodes[key] = node
         return self._keys[node]
 
+    def forget(self, object_id: int) -> None:
+        """The object has lost the name that it was found by."""
+        self._nodes.pop(object_id, None)
+
     def remade(self, object_id: int, node: Node) -> None:
         self._nodes[object_id] = node
 

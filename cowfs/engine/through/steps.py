@@ -157,7 +157,7 @@ class Steps:
         if not node.is_directory:
             if not self._is_newer(self._ledger.observe(*found).token):
                 hold = step.hold and self._rewind.retaining
-                self._naming.unlink(directory, name, REWIND, hold=hold)
+                self._unlink(directory, name, node, hold=hold)
         elif not self._resumed or not self._was_entered(node):
             self._live.ease(node, stat.S_IWUSR)
             try:
@@ -189,7 +189,11 @@ class Steps:
             if node.is_directory:
                 self._naming.remove_directory(directory, name, REWIND)
             else:
-                self._naming.unlink(directory, name, REWIND, hold=self._rewind.retaining)
+                self._unlink(directory, name, node, hold=self._rewind.retaining)
+
+    def _unlink(self, directory: Node, name: bytes, node: Node, *, hold: bool) -> None:
+        self._naming.unlink(directory, name, REWIND, hold=hold)
+        self._resolver.forget(node.id)
 
     def _restore(self, step: Restore) -> None:
         node, former = self._resolver.node(step.object), self._past.objects[step.object]

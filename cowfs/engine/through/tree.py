@@ -147,6 +147,8 @@ def compare(parts: Parts, past: Past, end: Point | None) -> Comparison:
             touched[directory].update(names)
         leading += [*each.names, *each.objects]
         for key, former in each.objects.items():
+            for place in parts.ledger.require(key).places:
+                resolver.at(place)  # So that its node has all the links that the journal knows.
             if former.contents:
                 written[key] += [range(piece.start, piece.end) for piece in each.pieces(key)]
     waiting = [node for key in leading if (node := resolver.node(key)) is not None]
