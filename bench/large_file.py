@@ -57,7 +57,10 @@ def measure(setup: Setup) -> Iterator[Measurement]:
             verify(_digest(large) == digest, f"abort takes back the {name}")
     for name, values in samples.items():
         label = f"{setup.large_bytes // _MIB} MiB file, {name}"
-        yield Measurement(label, "through", "bytes", values, limit=_MIB)
+        # write_bytes charges the edit of the project's file as a whole page-cache folio, which can
+        # be megabytes in a plain directory too. It is shown because it alone sees mapped writes.
+        limit = None if name.endswith("write_bytes") else _MIB
+        yield Measurement(label, "through", "bytes", values, limit=limit)
 
 
 def _disk_usage(directory: Path, *, but: int) -> int:

@@ -17,4 +17,5 @@ def test_every_benchmark_reports(workspace: Workspace) -> None:
     results = {result["name"]: result for result in json.loads(done.stdout)["results"]}
     assert results["warm git status"]["ratio"] > 0
     assert {"commit of 1 changed file", "outside atomic save shows"} <= results.keys()
-    assert {result["met"] for result in results.values() if result["unit"] == "bytes"} == {True}
+    sizes = [result for result in results.values() if result["unit"] == "bytes" and result["limit"]]
+    assert [result["met"] for result in sizes] == [True] * 4, sizes

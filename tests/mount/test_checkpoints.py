@@ -49,7 +49,8 @@ def test_each_checkpoint_can_be_rewound_to_in_turn(view: View, baseline: Snapsho
         os.rename(view.path / "spare", view.path / "moved")
         (view.path / f"fresh/file{number}").touch()
     for number in (2, 0):
-        view.assert_abort_restores(states[number], "--to", f"step{number}")
+        view.cowfs("abort", "--to", f"step{number}")
+        view.assert_shows(states[number], store_links=True)
     view.assert_abort_restores(baseline)
 
 

@@ -41,4 +41,5 @@ def test_suite_passes_without_privilege(workspace: Workspace, part: str) -> None
         stderr=subprocess.STDOUT,
         errors="replace",
     )
-    assert done.returncode == 0, done.stdout
+    if done.returncode:
+        pytest.fail(done.stdout, pytrace=False)

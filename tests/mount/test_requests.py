@@ -24,6 +24,8 @@ def test_warm_reads_are_answered_by_the_kernel(
     # git rewrites its index for as long as any entry dates from the same second as the index.
     time.sleep(1.1)
     workspace.sh(library, "git status")
+    # grep looks for holes in a file that outgrows its buffer, and the kernel caches no such answer.
+    large_files = len(workspace.sh(library, "find . -type f -size +32k").splitlines())
     view = mount()
     with cowfs.open(view.path) as handle:
         for command, budget in BUDGETS.items():
@@ -35,6 +37,7 @@ def test_warm_reads_are_answered_by_the_kernel(
             assert sorted(workspace.sh(view.path, command).splitlines()) == expected
             sent = Counter(handle.requests()) - before
             del sent["FORGET"], sent["BATCH_FORGET"]  # They await no reply.
+            assert sent.pop("LSEEK", 0) <= (large_files if command.startswith("grep") else 0)
             assert sent.total() <= budget, (command, sent)
             if not command.startswith("git"):
                 assert not PER_FILE & sent.keys(), (command, sent)

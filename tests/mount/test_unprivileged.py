@@ -17,6 +17,11 @@ from tests.support.workspace import Workspace
 pytestmark = pytest.mark.unprivileged
 
 
+def test_very_first_access_is_allowed(view: View) -> None:
+    """Until something asks for its attributes, the kernel takes a mount's root to be root's."""
+    assert (view.path / "a").read_text() == "a"
+
+
 def test_daemon_has_no_privilege_and_recovers_from_a_kill(view: View, baseline: Snapshot) -> None:
     pid = view.status()["pid"]
     assert "CapEff:\t0000000000000000" in Path(f"/proc/{pid}/status").read_text()

@@ -51,14 +51,18 @@ class View:
         finally:
             os.close(process)
 
-    def assert_shows(self, expected: Snapshot) -> None:
-        """Both the mount and the project are `expected`, in every detail."""
+    def assert_shows(self, expected: Snapshot, *, store_links: bool = False) -> None:
+        """Both the mount and the project are `expected`, in every detail.
+
+        `store_links` says that the removal of a hard link is still pending, so that in the project,
+        though not in the mount, the other names count the store's link.
+        """
         __tracebackhide__ = True
         # The mount comes first: it has to be right at once, not after a while.
         mounted = snapshot(self.path)
         for what, found in (("the project", snapshot(self.project)), ("the mount", mounted)):
             try:
-                assert_same(expected, found)
+                assert_same(expected, found, links=found is mounted or not store_links)
             except AssertionError as error:
                 raise AssertionError(f"expected first, {what} second; {error}") from None
 
