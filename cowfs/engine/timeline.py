@@ -30,6 +30,10 @@ class Point(Struct, frozen=True, array_like=True):
     """How many were pending when it was made."""
     landmark: bytes | None
 
+    @property
+    def label(self) -> bytes:
+        return self.name or (b"%d" % self.id if self.id else b"baseline")
+
 
 class Retired(Struct, frozen=True, array_like=True):
     """The epochs that one commit or abort closed. An abort's own steps are the last of them."""

@@ -105,7 +105,7 @@ class Journal:
 
     def fold(self) -> None:
         """Move everything into LMDB, durably, and empty the tail."""
-        if not self._recent:
+        if not self._recent and self._round:
             return
         changes = {key: None if r is None else _encode(r) for key, r in self._recent.items()}
         changes[_ROUND.prefix] = _encode(self._round + 1)

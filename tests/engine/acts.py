@@ -187,6 +187,8 @@ def random_operation(chance, root):
             ("fallocate", file, chance.choice([0, 3]), offset, 20_000),
             ("chmod", plain, chance.choice([0o700, 0o755, 0o2775])),
             ("utime", anything, chance.randrange(1 << 60)),
-            chance.choice([("setxattr", plain, b"user.a", b"2"), ("removexattr", plain, b"user.a")]),
+            chance.choice(
+                [("setxattr", plain, b"user.a", b"2"), ("removexattr", plain, b"user.a")]
+            ),
         ]
     )

@@ -35,7 +35,6 @@ class Engine:
         conventions: Conventions,
         *,
         create: bool = False,
-        history_bytes: int = reclaim.MOST_BYTES,
     ) -> None:
         self._lock = threading.Lock()
         with contextlib.ExitStack() as opening:
@@ -51,7 +50,7 @@ class Engine:
             self.log, self.timeline, self.caches = parts.log, parts.timeline, parts.caches
             self.descriptors = parts.descriptors
             self.naming, self.files, self.outside = Naming(parts), Files(parts), Outside(parts)
-            self._reclaimer = reclaim.Reclaimer(parts, history_bytes)
+            self._reclaimer = reclaim.Reclaimer(parts)
             self._rewinder = Rewinder(parts, self._reclaimer, self._landmark)
             with self:
                 self._recover()
@@ -134,7 +133,7 @@ class Engine:
         landmark = self._landmark()
         self.store.journal.make_room()
         point = self.timeline.checkpoint(name, landmark)
-        self.log.add(op, pid, detail or name or b"%d" % point.id)
+        self.log.add(op, pid, detail or point.label)
         self._parts.images.forget()
         return point
 

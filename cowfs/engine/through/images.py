@@ -140,7 +140,7 @@ class Images:
         epoch = self._timeline.epoch
         fd = self._live.fd(node, READ)
         if not self.rewinding:
-            self._reserve.charge(2 * min(len(gap), SMALL))
+            self._reserve.charge(len(gap))
         for extent in self._saved.save(epoch, fd, gap.start, gap.stop):
             self._journal.propose(EXTENTS, three(epoch, node.id, extent.start), extent)
         status = attributes.status(fd)

@@ -35,11 +35,10 @@ _BYTES_PER_MUTATION = 256
 class Reclaimer:
     """The generators pause where other operations may run, and so read each record afresh."""
 
-    def __init__(self, parts: Parts, most_bytes: int = MOST_BYTES) -> None:
+    def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self._store = parts.store
         self._journal = parts.journal
-        self._most_bytes = most_bytes
         self._work: Iterator[None] | None = None
         self._due = True
 
@@ -95,7 +94,7 @@ class Reclaimer:
         excess = len(kept) - MOST_ENTRIES // 2 if len(kept) > MOST_ENTRIES else 0
         size = sum(retired.size or 0 for retired in kept)
         for index, retired in enumerate(history):
-            if not retired.expired and (excess > 0 or size > self._most_bytes):
+            if not retired.expired and (excess > 0 or size > MOST_BYTES):
                 excess, size = excess - 1, size - (retired.size or 0)
                 retired = self._update(replace(retired, expired=True, size=None))  # noqa: PLW2901
             if retired.expired and retired.size is None:
@@ -173,6 +172,8 @@ class Reclaimer:
             parts.ledger.restamp(node, parts.live.status_after_change(node), record)
             if node.parent is None and node.lookups:
                 parts.descriptors.pin(node)
+            else:
+                parts.descriptors.close(node)
 
     def _empty_trash(self) -> Iterator[None]:
         for name in entries.names(self._store.trash):

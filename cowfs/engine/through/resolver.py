@@ -60,6 +60,10 @@ class Resolver:
         """The object has lost the name that it was found by."""
         self._nodes.pop(object_id, None)
 
+    def forget_all(self) -> None:
+        self._nodes = {ROOT_ID: self._live.root}
+        self._keys.clear()
+
     def remade(self, object_id: int, node: Node) -> None:
         self._nodes[object_id] = node
 

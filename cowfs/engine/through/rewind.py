@@ -99,13 +99,13 @@ class Rewinder:
         parts = self._parts
         parts.images.rewinding = True
         try:
-            try:
-                self._apply(past, steps, resumed=resumed)
-            except (OSError, DamagedStoreError) as error:
-                raise self._roll_back(error) from error
+            self._apply(past, steps, resumed=resumed)
+        except (OSError, DamagedStoreError) as error:
+            raise self._roll_back(error) from error
         finally:
             parts.images.rewinding = False
             parts.images.retaining = True
+        self._conclude()
 
     def _apply(self, past: Past, steps: list[Step], *, resumed: bool) -> None:
         parts = self._parts
@@ -115,19 +115,24 @@ class Rewinder:
         def apply(step: Step) -> None:
             rewind = self._current()
             parts.images.retaining = rewind.retaining
-            Steps(parts, past, rewind, resumed=resumed).apply(step)
+            try:
+                Steps(parts, past, rewind, resumed=resumed).apply(step)
+            except OSError:
+                past.resolver.forget_all()  # The step may have got halfway.
+                raise
 
         for index in range(self._journal.get(STEPS_DONE, b"") or 0, len(steps)):
             self._with_space(apply, steps[index])
             self._journal.put(STEPS_DONE, b"", index + 1)
+
+    def _conclude(self) -> None:
+        parts, rewind = self._parts, self._current()
+        landmark = self._landmark()
         parts.easing.restore()
-        rewind, landmark = self._current(), self._landmark()
         self._forget_plan()
         if rewind.purpose == "abort":
             target = rewind.target
-            parts.log.add(
-                "abort", rewind.pid, target.name or (b"%d" % target.id if target.id else None)
-            )
+            parts.log.add("abort", rewind.pid, target.label)
         parts.timeline.rewound(rewind.target, landmark)
         parts.images.forget()
         parts.frozen = False
@@ -150,6 +155,7 @@ class Rewinder:
                 plan = Plan(parts, Survey(parts, past), Policy(force=True))
                 self._record("rollback", rewind.start, plan, rewind.pid)
                 self._apply(past, plan.steps, resumed=False)
+                self._conclude()
                 return Error(f"the abort failed and was taken back: {reason}")
         except (OSError, Error):
             pass  # The recorded plan stands, and the error below says so.
@@ -170,6 +176,7 @@ class Rewinder:
                     raise
 
     def _free_space(self) -> bool:
+        self._parts.descriptors.close_cached()  # They may be all that keeps a deleted file.
         if self._parts.reserve.release() or self._reclaimer.empty_history():
             return True
         rewind = self._journal.get(REWIND, b"")

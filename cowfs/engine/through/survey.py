@@ -111,7 +111,7 @@ class Survey:
 
     def _survey_wanted(self, slot: Slot, image: NameImage) -> None:
         node = self._resolver.node(slot.want)
-        slot.tainted |= slot.want in self.past.lost
+        slot.tainted |= slot.want in self.past.lost and not (node and node.held)
         if node is None:
             former = self.past.objects.get(slot.want)
             mode = self._ledger.require(slot.want).mode
