@@ -1,6 +1,6 @@
 """The one error hierarchy. Codes and exit statuses are part of the public interface."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 class Error(Exception):
@@ -70,6 +70,23 @@ class OutsideEditError(RefusedError):
     """Going on would overwrite an edit made outside the view."""
 
     code = "outside-edit"
+
+
+class ConflictError(RefusedError):
+    """A private view and the project both changed these paths. `reasons` says how, by path."""
+
+    code = "conflict"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        hint: str | None = None,
+        paths: Iterable[str] = (),
+        reasons: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(message, hint=hint, paths=paths)
+        self.reasons = dict(reasons or {})
 
 
 class PendingChangesError(RefusedError):

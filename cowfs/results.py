@@ -10,6 +10,7 @@ from msgspec import Struct
 
 ChangeKind = Literal["added", "modified", "deleted", "renamed", "metadata"]
 FileType = Literal["file", "directory", "symlink", "fifo", "socket", "device"]
+Side = Literal["ours", "theirs"]
 ReviewKind = Literal["task", "tool", "risky"]
 
 
@@ -62,11 +63,34 @@ class Summary(Struct, frozen=True):
     store_bytes: int
 
 
+class Conflict(Struct, frozen=True):
+    """A path that a private view and the project both changed."""
+
+    path: str
+    reason: str
+
+
 class Committed(Struct, frozen=True):
-    """A finished commit. It counts journal records, since listing changes would cost time."""
+    """A finished commit, or with `dry_run` what one would do. It counts journal records, since
+    listing changes would cost time.
+
+    The lists concern private views: `merged` are the paths merged with the project's edits,
+    `settled` the conflicts that were decided for one side, and `notices` tell what happened in git.
+    """
 
     mutations: int
     message: str | None
+    merged: list[str] = []
+    settled: list[Conflict] = []
+    notices: list[str] = []
+    dry_run: bool = False
+
+
+class Updated(Struct, frozen=True):
+    """The paths that an update merged cleanly, and those that now await a resolution."""
+
+    merged: list[str]
+    conflicts: list[Conflict]
 
 
 class Aborted(Struct, frozen=True):

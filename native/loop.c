@@ -2,9 +2,11 @@
 #include "loop.h"
 
 #include <poll.h>
+#include <sched.h>
 
 /* An unlinked file keeps its space until its forget reaches the engine. */
 #define FORGET_DELAY_MS 20
+#define STAY_AWAKE_US 150
 
 static void hand_over_forgets(Loop *loop, PyThreadState **state) {
     PyEval_RestoreThread(*state);
@@ -106,10 +108,25 @@ static bool answer(Loop *loop, const struct request *request) {
     }
 }
 
+static int64_t microseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+/* A busy caller's next request is due within microseconds, and waking a core that has gone idle
+ * takes longer than that. So stay awake for a moment, yielding to anything else that can run. */
+static bool comes_soon(struct pollfd *waiting) {
+    for (int64_t end = microseconds() + STAY_AWAKE_US; microseconds() < end; sched_yield())
+        if (poll(waiting, 1, 0))
+            return true;
+    return false;
+}
+
 void serve(Loop *loop, PyThreadState **state) {
     while (!loop->stopping) {
         struct pollfd waiting = {.fd = loop->device, .events = POLLIN};
-        if (loop->forget_count && poll(&waiting, 1, FORGET_DELAY_MS) == 0)
+        if (!comes_soon(&waiting) && loop->forget_count && poll(&waiting, 1, FORGET_DELAY_MS) == 0)
             hand_over_forgets(loop, state);
 
         struct request request;

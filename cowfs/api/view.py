@@ -147,7 +147,14 @@ class View:
         if force and keep_outside:
             raise UsageError("outside edits can be overwritten or kept, not both")
         request = messages.Abort(_reference(to), everything, force, keep_outside, dry_run)
-        return convert(self._session.call(request), Aborted)
+        aborted = convert(self._session.call(request), Aborted)
+        if not dry_run:
+            self._session.revisit(
+                change.old_path
+                for change in aborted.changes
+                if change.old_path and change.type == "directory"
+            )
+        return aborted
 
     def check(self) -> list[Problem]:
         """Verify the store. An empty list means that it is sound."""

@@ -3,7 +3,8 @@
 import os
 import threading
 import time
-from contextlib import closing
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from typing import Any
 
 import msgspec
@@ -50,6 +51,13 @@ class Session:
                     if lost.started and (sink is not None or not request.repeatable):
                         break
             raise self._died()
+
+    def revisit(self, paths: Iterable[str]) -> None:
+        """The kernel learns a moved directory's name only from a lookup, which the daemon cannot
+        make. Until then `getcwd` inside it gives the former name."""
+        for path in paths if self._connection is not None else ():
+            with suppress(OSError):
+                os.lstat(os.path.join(self.record.mountpoint, path))
 
     def unmount(self, *, force: bool = False) -> None:
         with self._turn, wire.os_errors_translated(), self.stop(force=force):

@@ -80,6 +80,8 @@ class Engine:
 
     def attach(self, adapter: Adapter) -> None:
         self.caches.adapter = adapter
+        # Else the first getattr would set off an invalidation that makes the kernel discard it.
+        self._parts.live.refresh(self.root)
         self.root.lookups = 1
         for node in list(self.nodes.by_number.values()):
             if node.is_directory:

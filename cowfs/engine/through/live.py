@@ -56,12 +56,13 @@ class Live:
 
     def shown(self, node: Node, status: os.stat_result) -> Status:
         """The status as the view shows it: without the store's link or an eased mode."""
-        if not node.held and node.inode == status.st_ino and node not in self.true_modes:
+        unseen = node.held or (node is self.root and bool(self.hidden) and status.st_nlink > 2)
+        if not unseen and node.inode == status.st_ino and node not in self.true_modes:
             return status
         return Adjusted(
             node.inode,
             self.true_modes.get(node, status.st_mode),
-            0 if node.held and node.is_directory else max(0, status.st_nlink - node.held),
+            0 if node.held and node.is_directory else max(0, status.st_nlink - unseen),
             status.st_uid,
             status.st_gid,
             status.st_rdev,

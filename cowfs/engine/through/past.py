@@ -8,6 +8,7 @@ from cowfs.engine.spans import Spans
 from cowfs.engine.through.parts import Parts
 from cowfs.engine.through.records import (
     EXTENTS,
+    HOLDS,
     NAME_IMAGES,
     OBJECT_IMAGES,
     ROOT_ID,
@@ -128,6 +129,14 @@ class Past:
             if place.name not in self.names[place.directory]:
                 self._add(place, NameImage(object_id, former.image.at if former else 0, 0))
                 waiting.append(place.directory)
+
+    def held(self) -> set[int]:
+        """The objects that lost a name since, and that the store was to hold."""
+        return {
+            number(key, 1)
+            for span in self._parts.timeline.spans(self.point.epoch)
+            for key, _ in self._parts.journal.scan(HOLDS, one(span.start), one(span.stop))
+        }
 
     def is_new(self, object_id: int) -> bool:
         """Whether the view made this object since the checkpoint."""

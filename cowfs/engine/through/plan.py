@@ -14,6 +14,7 @@ from cowfs.engine.through.records import (
     Clear,
     Move,
     Place,
+    Release,
     Remove,
     Restore,
     Step,
@@ -58,6 +59,10 @@ class Plan:
         self._refuse_the_impossible()
         self._order_names()
         self._order_objects()
+        for object_id in self._past.held():
+            node = self._resolver.node(object_id)
+            if node is not None and node.held and not node.is_directory and survey.links(node):
+                self.steps.append(Release(object_id))
 
     def kept(self) -> list[bytes]:
         """The paths that stay as they are, with a left directory standing for all in it."""

@@ -163,7 +163,13 @@ class Clear(Struct, frozen=True, array_like=True, tag=5):
     token: int
 
 
-Step = Move | Attach | Remove | Restore | Clear
+class Release(Struct, frozen=True, array_like=True, tag=6):
+    """Drop the store's link to a file that is back in the project."""
+
+    object: int
+
+
+Step = Move | Attach | Remove | Restore | Clear | Release
 
 
 class Batch(Struct, frozen=True, array_like=True):

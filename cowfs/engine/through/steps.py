@@ -21,6 +21,7 @@ from cowfs.engine.through.records import (
     Clear,
     Content,
     Move,
+    Release,
     Remove,
     Restore,
     Rewind,
@@ -53,6 +54,8 @@ class Steps:
                 self._remove(step)
             case Restore():
                 self._restore(step)
+            case Release():
+                self._release(self._resolver.node(step.object))
             case Clear(place, token):
                 known = self._ledger.name(place.directory, place.name)
                 if known is not None and not self._is_newer(known.token):
@@ -78,7 +81,6 @@ class Steps:
             return
         if self._resolver.holds(step.source, step.object) and not self._resolver.at(step.target):
             self._rename(node, source, step.source.name, target, step.target.name)
-        self._release(node)
 
     def _rename(self, node: Node, source: Node, name: bytes, target: Node, new: bytes) -> None:
         if node.is_directory and source is not target:
@@ -123,8 +125,8 @@ class Steps:
         before = self._rewind.target.epoch
         return any(epoch < before and self._parts.timeline.is_live(epoch) for epoch in epochs)
 
-    def _release(self, node: Node) -> None:
-        if node.held and node.parent is not None and not self._is_still_needed(node):
+    def _release(self, node: Node | None) -> None:
+        if node and node.held and node.parent is not None and not self._is_still_needed(node):
             self._naming.release(node)
 
     def _remake(self, object_id: int, directory: Node, name: bytes) -> None:

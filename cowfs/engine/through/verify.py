@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cowfs.engine.through.parts import Parts
 from cowfs.engine.through.past import Past
-from cowfs.engine.through.records import EXTENTS, HOLDS
+from cowfs.engine.through.records import EXTENTS
 from cowfs.engine.through.resolver import Resolver
 from cowfs.errors import DamagedStoreError
 from cowfs.results import Problem
@@ -41,12 +41,7 @@ def _saved_contents(parts: Parts, past: Past) -> Iterator[Problem]:
 
 
 def _held_files(parts: Parts, past: Past) -> Iterator[Problem]:
-    held = {
-        number(key, 1)
-        for span in parts.timeline.spans(past.point.epoch)
-        for key, _ in parts.journal.scan(HOLDS, one(span.start), one(span.stop))
-    }
-    for object_id in sorted(held):
+    for object_id in sorted(past.held()):
         node, record = past.resolver.node(object_id), parts.ledger.require(object_id)
         file = f"{parts.store.path}/held/{object_id}"
         former = past.objects.get(object_id)
