@@ -144,6 +144,8 @@ static struct call call_handler(Loop *loop, struct request *request) {
                     !!(in->write_flags & FUSE_WRITE_CACHE),
                     !!(in->write_flags & WRITE_DROPS_PRIVILEGES), header->pid);
     }
+    case FUSE_RELEASE:
+        return CALL(NOTHING, 0, "release", "");
     case FUSE_FALLOCATE: {
         TAKE(fuse_fallocate_in);
         return CALL(NOTHING, 0, "fallocate", "IKKI", in->mode, (u64)in->offset, (u64)in->length,

@@ -94,7 +94,6 @@ static bool answer(Loop *loop, const struct request *request) {
     case FUSE_OPENDIR:
         answer_open(loop, unique, loop->skips_opendir, FOPEN_KEEP_CACHE | OPEN_CACHE_DIR);
         return true;
-    case FUSE_RELEASE:
     case FUSE_RELEASEDIR:
     case FUSE_DESTROY:
         reply(loop, unique, 0, NULL, 0);

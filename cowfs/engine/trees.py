@@ -26,6 +26,9 @@ class Item(Struct, frozen=True):
 class Tree(Protocol):
     """Valid for as long as the engine's lock is held and nothing is changed."""
 
+    directories: dict[bytes, Item]
+    """Starts empty. `find` keeps here what it has walked through."""
+
     @property
     def root(self) -> Item: ...
 
@@ -60,11 +63,18 @@ class Comparison:
 
 def find(tree: Tree, path: bytes) -> Item | None:
     """The item at a path, following no symlink."""
-    item: Item | None = tree.root
-    for name in filter(None, path.split(b"/")):
-        if item is None or not item.is_directory or name in (b".", b".."):
+    names = []
+    while path and path not in tree.directories:
+        path, _, name = path.rpartition(b"/")
+        names.append(name)
+    item = tree.directories.get(path) or tree.root
+    for name in filter(None, reversed(names)):
+        child = tree.child(item, name) if item.is_directory and name not in (b".", b"..") else None
+        if child is None:
             return None
-        item = tree.child(item, name)
+        item, path = child, path + b"/" + name if path else name
+        if item.is_directory:
+            tree.directories[path] = item
     return item
 
 

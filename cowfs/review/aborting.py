@@ -43,8 +43,11 @@ def plan_abort(engine: Engine, outlook: Outlook, *, force: bool, keep_outside: b
 
 def without_kept(found: list[Difference], kept: list[bytes]) -> list[Difference]:
     tops = set(kept)
+    above = {path[:index] for path in kept for index, byte in enumerate(path) if byte == ord("/")}
 
     def is_kept(path: bytes) -> bool:
+        if path in above:
+            return True
         while path and path not in tops:
             path = path.rpartition(b"/")[0]
         return bool(path)
@@ -61,7 +64,7 @@ def _refusal(tainted: list[bytes], moved: list[bytes]) -> OutsideEditError:
         hint = "`cowfs abort --keep-outside` rewinds everything else; `--force` rewinds these too"
         return OutsideEditError(edited, paths=paths, hint=hint)
     return OutsideEditError(
-        "git's HEAD or a branch moved outside this view" + (f", and {edited}" if others else ""),
+        "git's HEAD or refs changed outside this view" + (f", and {edited}" if others else ""),
         paths=paths,
         hint="`cowfs abort --keep-outside` rewinds everything else, and leaves that `.git` alone",
     )

@@ -48,7 +48,7 @@ class Store:
             tail = Tail(self._entry(b"journal-tail", entries.WRITE), f"{self.path}/journal-tail")
             unfinished.callback(tail.close, clean=False)
             least_size = max(tail.database_size, 0 if create else 1)
-            fd = self._entry(b"journal", entries.LOCATE)
+            fd = self._database = self._entry(b"journal", entries.LOCATE)
             database = Database(f"{self.path}/journal", fd, least_size)
             unfinished.callback(database.close)
             self.journal = Journal(database, tail)
@@ -75,6 +75,13 @@ class Store:
         self._opened.callback(entries.close, fd)
         return fd
 
+    def require_intact(self) -> None:
+        if not attributes.status(self._database).st_nlink:
+            raise DamagedStoreError(
+                f"the store at {self.path} was deleted, so nothing can be rewound",
+                hint="`cowfs drop` forgets the view; the project stays as it is",
+            )
+
     def reserved(self) -> int:
         return attributes.status(self._reserve).st_size
 
@@ -87,7 +94,11 @@ class Store:
 
     def size(self) -> int:
         """Bytes on disk, apart from the held inodes, whose sizes the journal has."""
-        names = [name for name in entries.names(self.directory) if name not in (b"held", b"trash")]
+        names = [
+            name
+            for name in entries.names(self.directory)
+            if name not in (b"held", b"trash", b".git")
+        ]
         return sum(sum(removal.measuring(self.directory, name)) for name in names)
 
     def close(self) -> None:
@@ -109,3 +120,17 @@ def _lay_out(path: str) -> None:
             opened.callback(entries.close, fd)
         data.write(fd, 0, b"%d\n" % FORMAT)
         data.sync(fd)
+        disguise(directory)
+
+
+def disguise(directory: int) -> None:
+    """Make a directory pass for a repository, which `git clean -fdx` does not delete."""
+    for name in (b".git", b".git/objects", b".git/refs"):
+        with contextlib.suppress(FileExistsError):
+            entries.make(directory, name, _DIRECTORY)
+    with contextlib.suppress(FileExistsError):
+        fd = entries.create(directory, b".git/HEAD", 0o600)
+        try:
+            data.write(fd, 0, b"ref: refs/heads/none\n")
+        finally:
+            entries.close(fd)

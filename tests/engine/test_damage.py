@@ -1,11 +1,13 @@
 """A damaged store is reported by name, and never restored into the project."""
 
 import os
+import shutil
+import subprocess
 
 import pytest
 
 from cowfs.errors import DamagedStoreError, OutsideEditError, StoreFormatError
-from cowfs.store.store import FORMAT
+from cowfs.store.store import FORMAT, Store
 from tests.engine.faults import killed_at
 from tests.support.snapshot import assert_same, snapshot
 
@@ -87,3 +89,18 @@ def test_a_view_notices_that_the_machine_went_down(bench, monkeypatch):
     assert "went down" in bench.view.summary().rollback_guarantee
     bench.commit()
     assert bench.view.summary().rollback_guarantee.startswith("exact")
+
+
+def test_a_store_deleted_under_an_open_view_is_reported(bench):
+    shutil.rmtree(bench.store)
+    with pytest.raises(DamagedStoreError, match="was deleted"):
+        bench.view.summary()
+    with pytest.raises(OSError, match="Read-only"):
+        bench.do("create", "unprotected")
+
+
+def test_git_clean_spares_a_store_inside_the_project(tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    Store(str(tmp_path / "store"), create=True).close()
+    subprocess.run(["git", "clean", "-fdxq"], cwd=tmp_path, check=True)
+    Store(str(tmp_path / "store")).close()

@@ -138,3 +138,67 @@ def test_a_write_in_the_same_clock_tick_is_caught_by_the_watchers_word(bench):
     with engine:
         engine.outside.notice(engine.root, b"new", entry=False, written=True, certain=True)
     assert tainted(bench) == ["new"]
+
+
+@pytest.mark.parametrize("checkpoint", [False, True])
+def test_replacing_the_users_file_in_a_new_directory_taints_it(any_bench, checkpoint):
+    any_bench.do("mkdir", "n")
+    (any_bench.project / "n/mine").write_text("user")
+    if checkpoint:
+        any_bench.checkpoint()
+    save(any_bench.do, "n/mine", b"user, then view")
+    assert tainted(any_bench) == ["n/mine"]
+    any_bench.abort(keep_outside=True)
+    assert (any_bench.project / "n/mine").read_text() == "user, then view"
+
+
+@pytest.mark.parametrize("removed", [2, 3], ids=["directory-stays", "directory-goes"])
+def test_the_users_work_that_the_view_deleted_from_a_new_directory_returns(any_bench, removed):
+    bench = any_bench
+    bench.do("mkdir", "n")
+    bench.outside("rename", "a/b", "n/b")
+    for operation in [("unlink", "n/b/c"), ("rmdir", "n/b"), ("rmdir", "n")][:removed]:
+        bench.do(*operation)
+    assert tainted(bench) == ["n/b"]
+    bench.abort(keep_outside=True)
+    assert (bench.project / "n/b/c").read_text() == "deep\n"
+
+
+@pytest.mark.parametrize("consent", ["keep_outside", "force"])
+def test_deleting_a_new_file_that_the_user_edited_taints_it(any_bench, consent):
+    any_bench.do("create", "new")
+    any_bench.outside("write", "new", 0, b"user")
+    any_bench.do("unlink", "new")
+    assert tainted(any_bench) == ["new"]
+    any_bench.abort(**{consent: True})
+    assert [path.read_text() for path in any_bench.project.glob("new")] == (
+        ["user"] if consent == "keep_outside" else []
+    )
+
+
+def test_an_outside_hard_link_is_no_edit(bench, tmp_path):
+    original = (bench.project / "d").read_bytes()
+    bench.do("write", "d", 0, b"view")
+    (tmp_path / "backup").hardlink_to(bench.project / "d")
+    bench.abort()
+    assert (bench.project / "d").read_bytes() == original
+
+
+def test_an_outside_chmod_taints_a_large_file_but_force_can_rewind_it(bench):
+    baseline = snapshot(bench.project)
+    bench.do("write", "d", 0, b"view")
+    bench.outside("chmod", "d", 0o600)
+    assert tainted(bench) == ["d"]
+    bench.abort(force=True)
+    assert_same(baseline, snapshot(bench.project))
+
+
+def test_abort_reports_what_it_rewound_and_not_what_it_kept(bench):
+    bench.do("mkdir", "n")
+    (bench.project / "n/mine").write_text("user")
+    bench.do("write", "b", 0, b"view")
+    bench.outside("write", "b", 0, b"user")
+    bench.do("unlink", "b")
+    aborted = bench.abort(keep_outside=True)
+    assert [(change.path, change.change) for change in aborted.changes] == [("b", "deleted")]
+    assert aborted.kept == ["n/mine"]

@@ -125,6 +125,11 @@ class Engine:
         """Before a verb: take back the adapter's loans, and finish an unfinished abort."""
         self._parts.loans.recall_all()
         self.descriptors.close_writable()
+        try:
+            self.store.require_intact()
+        except Error:
+            self._parts.frozen = True
+            raise
         if not self.root.watched:
             self.descriptors.close_cached()
         if self._parts.frozen:

@@ -105,6 +105,7 @@ class Ledger:
             self._live.true_modes.get(node, status.st_mode),
             status.st_uid,
             status.st_gid,
+            status.st_nlink,
             stamp,
             self._places(node),
             node.epoch,
@@ -160,10 +161,14 @@ class Ledger:
         same_data = stamp.size == known.size and stamp.mtime == known.mtime
         mode = self._live.true_modes.get(node, status.st_mode)
         same_rights = (mode, status.st_uid, status.st_gid) == (record.mode, record.uid, record.gid)
-        if not (node.held and same_data and same_rights):  # Then only its link count changed.
-            record = replace(record, token=self._log.now, outside_ctime=stamp.ctime)
-            if same_data or not same_rights:
-                record = replace(record, attribute_token=self._log.now)
+        relinked = same_data and status.st_nlink != record.links and not node.is_directory
+        if not same_rights or (same_data and not relinked):
+            record = replace(record, attribute_token=self._log.now)
+        # A new ctime that nothing else explains may be a rewrite that put the mtime back.
+        if not same_data or (same_rights and not relinked):
+            record = replace(record, token=self._log.now)
+        if not (relinked and same_rights):
+            record = replace(record, outside_ctime=stamp.ctime)
             self.entered_from_outside(node)
         return self.restamp(node, status, record)
 
@@ -179,6 +184,7 @@ class Ledger:
             mode=self._live.true_modes.get(node, status.st_mode),
             uid=status.st_uid,
             gid=status.st_gid,
+            links=status.st_nlink,
         )
         self.put(node.id, record)
         return record
@@ -190,7 +196,7 @@ class Ledger:
             node, status = found
             record = self.observe(node, status)
             child = node.id
-            token = 0 if node.is_directory else record.token
+            token = 0 if node.is_directory else max(record.token, record.attribute_token)
         known = self.name(directory.id, name)
         if known is None and found is None:
             return Name(0, self._timeline.epoch)
@@ -201,7 +207,7 @@ class Ledger:
         if essence is not None and essence == known.essence:
             token = known.token
             if found is not None:
-                self.put(child, replace(self.require(child), token=0))
+                self.put(child, replace(self.require(child), token=0, attribute_token=0))
         elif known.child != child:
             token = self._log.now
             self.entered_from_outside(directory)

@@ -173,7 +173,8 @@ def take_note(
             record = ledger.require(binding.before)
             left = Place(binding.directory, binding.name)
             places = tuple([place for place in record.places if place != left])
-            ledger.put(binding.before, replace(record, places=places))
+            record = replace(record, places=places, left=left, left_at=parts.log.now)
+            ledger.put(binding.before, record)
     for binding in bindings:
         directory, name = nodes[binding.directory], binding.name
         child = None

@@ -262,6 +262,9 @@ class Naming:
         parts = self._parts
         status = attributes.status(self._live.fd(node))
         record = parts.ledger.require(node.id)
+        if record.born and record.token and status.st_nlink == 1:
+            record = replace(record, born=0)  # It holds somebody else's work now.
+            parts.ledger.put(node.id, record)
         wanted = record.born != parts.timeline.epoch or record.token
         if not wanted and (not node.lookups or parts.descriptors.may_pin()):
             return False

@@ -185,14 +185,19 @@ class Past:
         while current not in self._paths:
             node = self.resolver.node(current)
             self._paths[current] = None if node is None else node.path()
-            place = self.homes.get(current) or self.lost.get(current)
-            if self._paths[current] is not None or place is None:
+            place = None if self._paths[current] is not None else self._former_place(current)
+            if place is None:
                 break
             chain.append((current, place))
             current = place.directory
         for current, place in reversed(chain):
             self._paths[current] = self.path_at(place)
         return self._paths[object_id]
+
+    def _former_place(self, object_id: int) -> Place | None:
+        record = self._parts.ledger.get(object_id)
+        recorded = record and (record.places[0] if record.places else record.left)
+        return self.homes.get(object_id) or recorded
 
     def path_at(self, place: Place) -> bytes:
         directory = self.path(place.directory)

@@ -51,6 +51,9 @@ class Plan:
         self._opened: set[int] = set()
         self.steps: list[Step] = []
         self.kept_objects: list[int] = []
+        self._havens: list[Node] = []
+        for object_id in () if policy.force else survey.casualties:
+            self._rescue(object_id)
         for slot in self._slots.values():
             self._decide(slot)
         while self._keep_dependents() or self._open_directories():
@@ -67,9 +70,22 @@ class Plan:
     def kept(self) -> list[bytes]:
         """The paths that stay as they are, with a left directory standing for all in it."""
         paths = {slot.path for slot in self.kept_slots}
-        paths.update(filter(None, map(self._past.path, self.kept_objects)))
+        nodes = filter(None, map(self._resolver.node, self.kept_objects))
+        paths.update(filter(None, (node.path() for node in nodes)))
         whole = (*self._policy.leave, *self._policy.additive)
         return sorted({next((top for top in whole if within(p, top)), p) for p in paths})
+
+    def _rescue(self, object_id: int) -> None:
+        """Bring back outside work that the view deleted, and the directories that it was in."""
+        while (place := self._parts.ledger.require(object_id).left) is not None:
+            if self._resolver.at(place):
+                return
+            self._slots[place] = Slot(place, self._past.path_at(place), object_id, None, 0, False)
+            object_id = place.directory
+            if directory := self._resolver.node(object_id):
+                self._havens.append(directory)
+            if directory or object_id in self._past.homes:
+                return
 
     def _is_left(self, path: bytes) -> bool:
         return any(within(path, top) for top in self._policy.leave)
@@ -131,8 +147,8 @@ class Plan:
         inner = [self._resolver.node(item.key) for item in left if item is not None]
         inner += [slot.now for slot in self._slots.values() if slot.kept]
         spared: set[Node] = set()
-        for staying in filter(None, inner):
-            for directory in list(staying.lineage())[1:]:
+        for holder in filter(None, [*(node and node.parent for node in inner), *self._havens]):
+            for directory in holder.lineage():
                 if directory in spared or directory.id in self._placed:
                     break
                 spared.add(directory)

@@ -29,6 +29,7 @@ class Object(Struct, frozen=True, array_like=True, gc=False):
     mode: int
     uid: int
     gid: int
+    links: int
     stamp: Stamp
     places: tuple[Place, ...]
     """Some of its names. None once the view has removed all that it knew."""
@@ -40,11 +41,14 @@ class Object(Struct, frozen=True, array_like=True, gc=False):
     """The ctime of its latest version that was not the view's."""
     token: int = 0
     attribute_token: int = 0
-    """Directories only, whose `token` also counts changes to their entries."""
+    """For changes of mode, owner or xattrs. `token` is for a file's bytes, a directory's names."""
     needed_by: tuple[int, ...] = ()
     """The epochs in which it lost a name, and for which the store holds it."""
     links_left: bool = False
     """It could not be held, but lives on under a name that the view does not know."""
+    left: Place | None = None
+    """The last name that the view took from it, at logical time `left_at`."""
+    left_at: int = 0
 
 
 class Name(Struct, frozen=True, array_like=True, gc=False):

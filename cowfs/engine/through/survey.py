@@ -56,6 +56,9 @@ class Survey:
             if slot.now is not None and not slot.tainted and slot.now.id not in self._wanted:
                 self._inspect(slot.now)
         self._find_strays()
+        self.casualties = [key for key in {*past.held(), *past.objects} if self._is_casualty(key)]
+        """Outside work that the view deleted, and that the checkpoint has no place for."""
+        self._notable += filter(None, map(past.path, self.casualties))
 
     def paths(self) -> Iterator[bytes]:
         """All that a rewind would change."""
@@ -77,7 +80,8 @@ class Survey:
             if stat.S_ISDIR(record.mode):
                 tainted = bool(former.attributes and record.attribute_token > former.attributes.at)
             else:
-                tainted = record.token > former.image.at or object_id in past.lost
+                token = max(record.token, record.attribute_token)
+                tainted = token > former.image.at or object_id in past.lost
             if past.is_broken(object_id):
                 tainted = True
                 self.unrestorable.add(object_id)
@@ -150,7 +154,9 @@ class Survey:
             found = None if place in self.slots else self._parts.live.lookup(directory, name)
             if found is not None:
                 self._parts.journal.make_room()
+                # Any outside edit here is newer than the checkpoint, unless the view brought it.
                 image = images.get(name, _UNSEEN)
+                image = _UNSEEN if image.child or image.token else image
                 slot = Slot(place, self.past.path_at(place), 0, None, image.token, False)
                 self._observe(slot, directory, found, image)
                 slot.tainted = slot.tainted and not self._is_volatile(slot.path)
@@ -165,6 +171,20 @@ class Survey:
                 continue
             if not self.past.is_new(node.id) and not self._is_volatile(slot.path):
                 slot.tainted = node.is_directory or leaving[node] >= self.links(node)
+
+    def _is_casualty(self, object_id: int) -> bool:
+        if object_id in self.past.homes or self.past.is_new(object_id):
+            return False
+        record, node = self._ledger.require(object_id), self._resolver.node(object_id)
+        if record.left is None or record.places or record.left_at <= self.past.point.seq:
+            return False
+        if stat.S_ISDIR(record.mode):
+            if not any(image.child for image in self.past.names.get(object_id, {}).values()):
+                return False
+        elif record.links_left if node is None else self.links(node):
+            return False
+        path = self.past.path_at(record.left)
+        return not self._is_volatile(path) and not self._parts.conventions.has_essence(path)
 
     def links(self, node: Node) -> int:
         return self._parts.live.status(node).st_nlink - node.held

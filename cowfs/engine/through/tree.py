@@ -25,6 +25,7 @@ class ThroughTree:
         self._live = parts.live
         self._resolver = resolver
         self._past = past
+        self.directories: dict[bytes, Item] = {}
         self._names = past.names if past else {}
         self._objects: Mapping[int, Former] = past.objects if past else {}
 

@@ -230,6 +230,13 @@ class Handlers:
                 self._files.drop_privileges(node, pid)
             return self._files.write(node, offset, content, pid, append=append)
 
+    def release(self, number: int) -> None:
+        """Comes only for a file that the same call created, which may be a program about to run."""
+        with self._engine:
+            node, descriptors = self._nodes[number], self._engine.descriptors
+            if node in descriptors.writable and self._engine.status(node).st_mode & 0o111:
+                descriptors.close(node)
+
     def fallocate(self, number: int, mode: int, offset: int, length: int, pid: int) -> None:
         with self._engine:
             self._files.allocate(self._nodes[number], mode, offset, length, pid)
