@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from bench import commit, large_file, outside, report, tools
+from bench import commit, fork, large_file, mounting, outside, report, tools
 from bench.measurement import Measurement, Setup
 
 BENCHMARKS: dict[str, Callable[[Setup], Iterable[Measurement]]] = {
@@ -14,6 +14,8 @@ BENCHMARKS: dict[str, Callable[[Setup], Iterable[Measurement]]] = {
     "large-file": large_file.measure,
     "commit": commit.measure,
     "outside": outside.measure,
+    "mount": mounting.measure,
+    "fork": fork.measure,
 }
 
 
@@ -49,6 +51,8 @@ def main() -> int:
                 files=1 if arguments.quick else 2000,
                 large_bytes=(16 << 20) if arguments.quick else (1 << 30),
                 changes=100 if arguments.quick else 5000,
+                project_files=1000 if arguments.quick else 200_000,
+                forked_files=300 if arguments.quick else 50_000,
             )
             measurements += BENCHMARKS[name](setup)
     print((report.as_json if arguments.json else report.as_table)(machine, measurements))

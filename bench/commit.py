@@ -13,7 +13,7 @@ def measure(setup: Setup) -> Iterator[Measurement]:
     for name in names:
         (project / name).write_text("original")
     samples: dict[int, list[float]] = {1: [], setup.changes: []}
-    with mounted(project) as view:
+    with mounted(project, "through") as view:
         for run in range(setup.runs):
             for count, seconds in samples.items():
                 text = f"run {run} of {count}"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cowfs
@@ -23,25 +24,29 @@ class Site:
 Contender = Callable[[Path], AbstractContextManager[Site]]
 
 
-def mount(project: Path) -> cowfs.View:
+def mount(project: Path, mode: str) -> cowfs.View:
     """Mount a project, with the mountpoint and the store beside it."""
     return cowfs.mount(
         project,
         project.with_suffix(".mount"),
-        mode="through",
+        mode=mode,
         durability="fast",
         state_dir=project.with_suffix(".state"),
     )
 
 
 @contextmanager
-def mounted(project: Path) -> Iterator[cowfs.View]:
-    view = mount(project)
+def dropping(view: cowfs.View) -> Iterator[cowfs.View]:
     try:
         yield view
     finally:
         view.unmount(force=True)
+        view.drop(force=True)
         view.close()
+
+
+def mounted(project: Path, mode: str) -> AbstractContextManager[cowfs.View]:
+    return dropping(mount(project, mode))
 
 
 @contextmanager
@@ -50,15 +55,19 @@ def plain(project: Path) -> Iterator[Site]:
 
 
 @contextmanager
-def through(project: Path) -> Iterator[Site]:
-    with mounted(project) as view:
+def in_view(mode: str, project: Path) -> Iterator[Site]:
+    with mounted(project, mode) as view:
 
         def remount() -> None:
             view.unmount()
-            mount(project).close()
+            mount(project, mode).close()
 
         yield Site(view.path, cool=remount, keep=view.commit)
 
 
 REFERENCE = "plain"
-CONTENDERS: dict[str, Contender] = {REFERENCE: plain, "through": through}
+CONTENDERS: dict[str, Contender] = {
+    REFERENCE: plain,
+    "through": partial(in_view, "through"),
+    "private": partial(in_view, "private"),
+}

@@ -23,11 +23,13 @@ class Setup:
     files: int
     large_bytes: int
     changes: int
+    project_files: int
+    forked_files: int
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """One contender's samples. `reference` holds the plain directory's, taken in turn with them.
+    """One contender's samples. `reference` holds those to compare with, taken in turn with them.
 
     `limit` is the target: for the ratio if there is a reference, else for the median.
     """

@@ -35,7 +35,7 @@ def measure(setup: Setup) -> Iterator[Measurement]:
     project = setup.scratch / "project"
     project.mkdir()
     samples: dict[str, list[float]] = {name: [] for name in _EDITS}
-    with mounted(project) as view:
+    with mounted(project, "through") as view:
         for _ in range(3 * setup.runs):
             for name, edit in _EDITS.items():
                 time.sleep(0.05)  # Each edit finds the daemon idle, as a person's would.

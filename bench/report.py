@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench.measurement import Measurement, Unit
 
-_HEADINGS = ("benchmark", "contender", "median", "min to max", "plain", "ratio", "target")
+_HEADINGS = ("benchmark", "contender", "median", "min to max", "reference", "ratio", "target")
 
 
 def describe_machine(scratch: Path) -> dict[str, str]:
@@ -53,7 +53,7 @@ def _row(m: Measurement) -> tuple[str, ...]:
         _amount(m.median, m.unit),
         f"{_amount(min(m.samples), m.unit)} to {_amount(max(m.samples), m.unit)}",
         "" if m.reference_median is None else _amount(m.reference_median, m.unit),
-        "" if m.ratio is None else f"{m.ratio:.2f}x",
+        "" if m.ratio is None else f"{m.ratio:.3g}x",
         target,
     )
 

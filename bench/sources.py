@@ -1,10 +1,15 @@
-"""A realistic source tree that needs no download: Python's own standard library."""
+"""Realistic trees that need no download."""
 
+import math
+import random
 import shutil
 import sysconfig
 from pathlib import Path
 
 _LEFT_OUT = ("site-packages", "dist-packages", "__pycache__", "lib-dynload", "config-*")
+_FOLDERS = ("dist", "lib", "src", "esm", "cjs", "types", "internal", "rules", "locale")
+_SUFFIXES = (".js", ".js", ".js", ".d.ts", ".js.map", ".json", ".md")
+_LARGEST = 8 << 20
 
 
 def copy_standard_library(target: Path, *, at_least: int = 2000, tests: bool = True) -> int:
@@ -21,3 +26,34 @@ def copy_standard_library(target: Path, *, at_least: int = 2000, tests: bool = T
         if count >= at_least:
             return count
         destination = target / f"copy-{count}"
+
+
+def make_node_modules(target: Path, count: int) -> None:
+    """Make `count` files, the same each time, in the shape of an npm installation.
+
+    Most packages are tiny and a few are huge; some are scoped or nested in another. Sizes are
+    log-normal, with a median of 1.5 KiB and a mean of 7 KiB. A directory holds about 8 files.
+    """
+    chance = random.Random(0)
+    noise = chance.randbytes(_LARGEST)
+    (target / ".bin").mkdir(parents=True)
+    package = target
+    while count:
+        parents = [target, target / f"@scope{count % 20}", package / "node_modules"]
+        package = chance.choices(parents, weights=[7, 2, 1])[0] / f"package-{count}"
+        package.mkdir(parents=True)
+        directories = [package]
+        files = min(count, 3 + int(chance.lognormvariate(math.log(10), 1.6)))
+        for number in range(files):
+            if number and chance.random() < 0.1:
+                directories.append(
+                    chance.choice(directories) / f"{chance.choice(_FOLDERS)}{number}"
+                )
+                directories[-1].mkdir()
+            name = f"module{number}{chance.choice(_SUFFIXES)}" if number else "package.json"
+            size = min(_LARGEST, int(chance.lognormvariate(math.log(1536), 1.75)))
+            (directories[-1] / name).write_bytes(noise[:size])
+        if chance.random() < 0.05:
+            script = Path("..", package.relative_to(target), "package.json")
+            (target / ".bin" / package.name).symlink_to(script)
+        count -= files

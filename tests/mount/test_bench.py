@@ -14,8 +14,14 @@ def test_every_benchmark_reports(workspace: Workspace) -> None:
         [sys.executable, "-m", "bench", *options], cwd=CHECKOUT, capture_output=True, text=True
     )
     assert done.stdout, done.stderr
-    results = {result["name"]: result for result in json.loads(done.stdout)["results"]}
-    assert results["warm git status"]["ratio"] > 0
-    assert {"commit of 1 changed file", "outside atomic save shows"} <= results.keys()
+    results = {(r["name"], r["contender"]): r for r in json.loads(done.stdout)["results"]}
+    for compared in (
+        ("warm git status", "through"),
+        ("warm git status", "private"),
+        ("mount of 1,000 files, against 100", "private"),
+        ("fork of 300 new files, against cp -a", "private"),
+    ):
+        assert results[compared]["ratio"] > 0
+    assert {"commit of 1 changed file", "outside atomic save shows"} <= {n for n, _ in results}
     sizes = [result for result in results.values() if result["unit"] == "bytes" and result["limit"]]
-    assert [result["met"] for result in sizes] == [True] * 4, sizes
+    assert [result["met"] for result in sizes] == [True] * 6, sizes
