@@ -24,7 +24,7 @@ def test_skipped_review_is_rewound_with_the_next(view: View, baseline: Snapshot)
     view.cowfs("review", "skip")
     view.cowfs("review", "begin")
     (view.path / "dir/c").write_text("second edit")
-    view.assert_abort_restores(anchor)
+    view.assert_abort_restores(anchor, over=baseline)
     assert view.changes() == {"a": "modified"}
     view.assert_abort_restores(baseline)
 
@@ -50,20 +50,20 @@ def test_each_checkpoint_can_be_rewound_to_in_turn(view: View, baseline: Snapsho
         (view.path / f"fresh/file{number}").touch()
     for number in (2, 0):
         view.cowfs("abort", "--to", f"step{number}")
-        view.assert_shows(states[number], store_links=True)
+        view.assert_shows(states[number], over=baseline, store_links=True)
     view.assert_abort_restores(baseline)
 
 
-def test_checkpoint_can_be_rewound_to_again(view: View) -> None:
+def test_checkpoint_can_be_rewound_to_again(view: View, baseline: Snapshot) -> None:
     (view.path / "a").write_text("kept")
     view.cowfs("checkpoint", "good")
     good = snapshot(view.path)
     for _ in range(2):
         upheave(view.path)
-        view.assert_abort_restores(good, "--to", "good")
+        view.assert_abort_restores(good, "--to", "good", over=baseline)
 
 
-def test_files_new_before_a_checkpoint_are_saved_after_it(view: View) -> None:
+def test_files_new_before_a_checkpoint_are_saved_after_it(view: View, baseline: Snapshot) -> None:
     (view.path / "fresh").mkdir()
     (view.path / "fresh/small").write_text("new")
     (view.path / "fresh/large").write_bytes(LARGE)
@@ -72,7 +72,7 @@ def test_files_new_before_a_checkpoint_are_saved_after_it(view: View) -> None:
     (view.path / "fresh/small").write_text("edited")
     patch(view.path / "fresh/large", MIB, b"edited")
     shutil.rmtree(view.path / "fresh")
-    view.assert_abort_restores(made, "--to", "made")
+    view.assert_abort_restores(made, "--to", "made", over=baseline)
 
 
 def test_descriptor_open_across_checkpoint_commit_and_abort_is_tracked(view: View) -> None:
@@ -88,7 +88,7 @@ def test_descriptor_open_across_checkpoint_commit_and_abort_is_tracked(view: Vie
         view.cowfs("checkpoint", "two")
         two = snapshot(view.path)
         write(b"six")
-        view.assert_abort_restores(two, "--to", "two")
+        view.assert_abort_restores(two, "--to", "two", over=committed)
         assert os.pread(small, 3, 0) == os.pread(large, 3, 0) == b"two"
         write(b"ten")
         view.assert_abort_restores(committed)
@@ -96,15 +96,11 @@ def test_descriptor_open_across_checkpoint_commit_and_abort_is_tracked(view: Vie
 
 def test_commit_is_the_new_baseline(view: View) -> None:
     upheave(view.path)
-    committed = snapshot(view.path)
-    view.cowfs("commit")
-    assert view.changes() == {}
-    assert_same(committed, snapshot(view.project), links=False)
+    committed = view.assert_commit_publishes()
     shutil.rmtree(view.path / "fresh")
     (view.path / "moved/twin").write_text("after the commit")
     view.cowfs("abort")
-    assert_same(committed, snapshot(view.path))
-    assert_same(committed, snapshot(view.project), links=False)
+    view.assert_shows(committed, store_links=True)
 
 
 def test_dry_run_changes_nothing(view: View, baseline: Snapshot) -> None:

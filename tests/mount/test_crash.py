@@ -77,7 +77,7 @@ def test_finished_work_and_checkpoints_survive_a_kill(view: View, baseline: Snap
     view.mount()
     assert_same(changed, snapshot(view.path))
     assert view.status()["tainted_paths"] == []
-    view.assert_abort_restores(good, "--to", "good")
+    view.assert_abort_restores(good, "--to", "good", over=baseline)
     view.assert_abort_restores(baseline)
 
 

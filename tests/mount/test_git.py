@@ -10,7 +10,8 @@ from tests.support.snapshot import Snapshot, assert_same, snapshot
 from tests.support.view import View
 from tests.support.workspace import Workspace
 
-pytestmark = pytest.mark.modes("through")
+# Only a through view's abort changes the repository that the user works in.
+shared_repository = pytest.mark.modes("through")
 START = "echo a >a; echo b >b; git init -q; git add -A; git commit -qm start"
 FSCK = "git fsck --no-dangling --strict"
 Shell = Callable[[Path, str], str]
@@ -51,6 +52,7 @@ def test_git_status_on_both_sides_taints_nothing(sh: Shell, view: View) -> None:
     assert sh(view.project, f"{FSCK}; git status --short") == "?? untracked\n"
 
 
+@shared_repository
 def test_staging_on_both_sides_taints_the_index(sh: Shell, view: View) -> None:
     sh(view.path, "echo view >a; git add a")
     sh(view.project, "git add untracked")
@@ -68,6 +70,7 @@ def test_abort_restores_ignored_untracked_and_nested(
     view.assert_abort_restores(baseline)
 
 
+@shared_repository
 @pytest.mark.parametrize("repository", [".", "nested"])
 @pytest.mark.parametrize("flag", ["--keep-outside", "--force"])
 def test_git_directory_whose_head_moved_outside_is_left_alone(
@@ -84,6 +87,7 @@ def test_git_directory_whose_head_moved_outside_is_left_alone(
     assert sh(theirs, f"{FSCK}; git log --format=%s; cat a b") == "user\nview\nstart\na\nuser\n"
 
 
+@shared_repository
 @pytest.mark.parametrize("move", ["git commit -qam user", "git checkout -qb other"])
 def test_abort_refuses_when_head_moved_though_the_view_never_ran_git(
     sh: Shell, view: View, move: str
@@ -102,6 +106,7 @@ def test_head_moved_before_the_checkpoint_is_no_obstacle(sh: Shell, view: View) 
     view.assert_abort_restores(anchor)
 
 
+@shared_repository
 @pytest.mark.parametrize("flag", ["--keep-outside", "--force"])
 @pytest.mark.parametrize("then", ["true", "git gc -q --prune=now"], ids=["loose", "packed"])
 def test_outside_branch_keeps_the_objects_that_the_view_made(
@@ -116,6 +121,7 @@ def test_outside_branch_keeps_the_objects_that_the_view_made(
     assert history == "user\nview\nstart\nview\n"
 
 
+@shared_repository
 def test_outside_repack_does_not_let_abort_break_the_repository(sh: Shell, view: View) -> None:
     sh(view.path, "echo view >a; git commit -qam view; git gc -q")
     sh(view.project, "git tag theirs; git gc -q --prune=now")
@@ -124,18 +130,18 @@ def test_outside_repack_does_not_let_abort_break_the_repository(sh: Shell, view:
 
 
 def test_mount_warns_of_a_git_directory_outside_the_project(
-    workspace: Workspace, sh: Shell
+    workspace: Workspace, sh: Shell, mode: str
 ) -> None:
     sh(workspace.root, f"mkdir main; cd main; {START}; git worktree add -q ../project")
-    warning = workspace.cowfs("mount", workspace.project, workspace.root / "mount").stderr
+    warning = workspace.cowfs("mount", "--mode", mode, ".", workspace.root / "mount").stderr
     assert "git directory" in warning
 
 
 def test_mount_warns_of_an_environment_that_names_the_project(
-    workspace: Workspace, sh: Shell
+    workspace: Workspace, sh: Shell, mode: str
 ) -> None:
     sh(workspace.project, "mkdir -p .venv/bin; echo 'home = /usr/bin' >.venv/pyvenv.cfg")
     sh(workspace.project, 'echo "#!$PWD/.venv/bin/python" >.venv/bin/pip; chmod +x .venv/bin/pip')
     sh(workspace.project, 'echo "VIRTUAL_ENV=$PWD/.venv" >.venv/bin/activate')
-    warning = workspace.cowfs("mount", workspace.project, workspace.root / "mount").stderr
+    warning = workspace.cowfs("mount", "--mode", mode, ".", workspace.root / "mount").stderr
     assert "--in-place" in warning

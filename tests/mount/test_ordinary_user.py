@@ -20,6 +20,7 @@ PARTS = {
     "posix-2": POSIX[1::3],
     "posix-3": POSIX[2::3],
     "mounting": ["mount/test_unprivileged.py", "mount/test_in_place.py"],
+    "publishing": ["private/test_unprivileged.py"],
 }
 
 

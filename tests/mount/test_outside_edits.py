@@ -14,7 +14,8 @@ from tests.support.syscalls import opened, patch
 from tests.support.view import View
 from tests.support.workspace import Workspace
 
-pytestmark = pytest.mark.modes("through")
+# A private view has conflicts instead, which tests/private covers.
+taints = pytest.mark.modes("through")
 
 # What the view does, then what the user does, and the path that both have touched.
 CLASHES = {
@@ -60,6 +61,7 @@ def test_outside_edit_before_the_views_is_what_abort_returns_to(view: View) -> N
     view.assert_abort_restores(theirs)
 
 
+@taints
 @pytest.mark.parametrize("clash", CLASHES)
 def test_tainted_path_refuses_until_forced(
     workspace: Workspace, view: View, baseline: Snapshot, clash: str
@@ -76,6 +78,7 @@ def test_tainted_path_refuses_until_forced(
     assert not view.status()["tainted"]
 
 
+@taints
 @pytest.mark.parametrize("clash", CLASHES)
 def test_keep_outside_rewinds_all_but_the_tainted_path(
     workspace: Workspace, view: View, baseline: Snapshot, clash: str
@@ -90,6 +93,7 @@ def test_keep_outside_rewinds_all_but_the_tainted_path(
         assert (found.get(path), found["b"]) == (users, baseline["b"])
 
 
+@taints
 def test_later_write_by_the_view_does_not_hide_an_outside_edit(view: View) -> None:
     with opened(view.path / "small") as file:
         os.pwrite(file, b"view", 0)
@@ -98,6 +102,7 @@ def test_later_write_by_the_view_does_not_hide_an_outside_edit(view: View) -> No
     assert assert_abort_is_refused(view) == ["small"]
 
 
+@taints
 def test_edit_that_keeps_size_and_mtime_taints(view: View) -> None:
     (view.path / "a").write_text("view")
     before = (view.project / "a").stat()
@@ -106,6 +111,7 @@ def test_edit_that_keeps_size_and_mtime_taints(view: View) -> None:
     assert assert_abort_is_refused(view) == ["a"]
 
 
+@taints
 def test_edits_that_no_watcher_sees_taint(
     workspace: Workspace, project: Path, mount: Callable[..., View]
 ) -> None:
@@ -119,6 +125,7 @@ def test_edits_that_no_watcher_sees_taint(
         assert sorted(assert_abort_is_refused(view)) == ["a", "b"]
 
 
+@taints
 @pytest.mark.parametrize("mounted", [True, False], ids=["mounted", "unmounted"])
 def test_outside_file_in_a_directory_made_by_the_view_is_not_lost(
     workspace: Workspace, view: View, mounted: bool
@@ -133,6 +140,7 @@ def test_outside_file_in_a_directory_made_by_the_view_is_not_lost(
     assert (view.project / "fresh/inner/theirs").read_text() == "user"
 
 
+@taints
 def test_edits_while_unmounted_are_kept_or_taint(
     workspace: Workspace, view: View, baseline: Snapshot
 ) -> None:
@@ -146,6 +154,7 @@ def test_edits_while_unmounted_are_kept_or_taint(
     assert found == ["user\n", "b", "user\n"]
 
 
+@taints
 def test_commit_accepts_a_tainted_path_as_it_is(view: View) -> None:
     (view.path / "a").write_text("view")
     (view.project / "a").write_text("user")
@@ -155,6 +164,7 @@ def test_commit_accepts_a_tainted_path_as_it_is(view: View) -> None:
     assert (view.project / "a").read_text() == "user"
 
 
+@taints
 def test_abort_does_not_follow_a_symlink_put_in_a_directorys_place(
     workspace: Workspace, view: View
 ) -> None:
@@ -170,6 +180,7 @@ def test_abort_does_not_follow_a_symlink_put_in_a_directorys_place(
     assert_same(before, snapshot(neighbour))
 
 
+@taints
 def test_large_file_rewritten_outside_is_never_restored_as_a_mixture(view: View) -> None:
     patch(view.path / "large", MIB, b"view")
     (view.path / "a").write_text("view")
@@ -187,6 +198,7 @@ def test_large_file_rewritten_outside_is_never_restored_as_a_mixture(view: View)
     assert (view.path / "a").read_text() == "a"
 
 
+@taints
 def test_volatile_paths_never_taint(workspace: Workspace, view: View) -> None:
     caches = "dir/__pycache__ .pytest_cache node_modules/.vite"
     workspace.sh(view.path, f"echo view >a; for d in {caches}; do mkdir -p $d; echo v >$d/x; done")

@@ -94,11 +94,12 @@ def test_committed_session_stays_and_is_what_a_plain_directory_gets(
     plain = workspace.root / "plain"
     workspace.sh(workspace.root, "cp -a project plain")
     assert work(plain) == OUTPUT
+    baseline = snapshot(library)
     view = mount()
     assert work(view.path) == OUTPUT
-    worked = snapshot(view.path)
-    view.cowfs("commit")
-    assert view.changes() == {}
+    if view.mode == "private":
+        assert_same(baseline, snapshot(library))
+    worked = view.assert_commit_publishes()
     view.cowfs("abort")
     view.drop()
 

@@ -36,7 +36,7 @@ def test_delete_and_recreate_hold_across_remounts(view: View, baseline: Snapshot
     view.assert_abort_restores(baseline)
 
 
-def test_checkpoints_and_the_review_survive_a_remount(view: View) -> None:
+def test_checkpoints_and_the_review_survive_a_remount(view: View, baseline: Snapshot) -> None:
     (view.path / "a").write_text("first")
     view.cowfs("checkpoint", "first")
     first = snapshot(view.path)
@@ -46,8 +46,8 @@ def test_checkpoints_and_the_review_survive_a_remount(view: View) -> None:
     (view.path / "a").write_text("third")
     view.remount()
     upheave(view.path)
-    view.assert_abort_restores(second)
-    view.assert_abort_restores(first, "--to", "first")
+    view.assert_abort_restores(second, over=baseline)
+    view.assert_abort_restores(first, "--to", "first", over=baseline)
 
 
 def test_inode_numbers_are_the_projects_throughout(view: View) -> None:

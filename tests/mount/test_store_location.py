@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from bench.meters import io_counters
 from tests.support.layouts import KIB, LARGE, MIB
 from tests.support.snapshot import Snapshot, assert_same, snapshot
 from tests.support.syscalls import opened, patch
@@ -53,6 +54,10 @@ class TestOnAnotherFilesystem:
         assert ".cowfs" not in os.listdir(view.project)
         view.remount()
         view.assert_abort_restores(baseline)
+
+    def test_commit_keeps_every_detail(self, view: View) -> None:
+        upheave(view.path)
+        view.assert_commit_publishes()
 
     def test_everything_can_be_removed_and_restored(
         self, workspace: Workspace, view: View, baseline: Snapshot
@@ -119,14 +124,10 @@ def test_editing_or_deleting_a_huge_file_writes_little(
         (workspace.project / name).write_bytes(LARGE[:MIB] * 64)
     baseline = snapshot(workspace.project)
     view = mount()
-    counters = Path(f"/proc/{view.status()['pid']}/io")
-
-    def written() -> int:
-        return int(dict(line.split(": ") for line in counters.read_text().splitlines())["wchar"])
-
-    before = written()
+    pid = view.status()["pid"]
+    before = io_counters(pid)["wchar"]
     patch(view.path / "edited", 30 * MIB + 1, bytes(4 * KIB))
     (view.path / "deleted").unlink()
     view.cowfs("checkpoint")
-    assert 4 * KIB <= written() - before < MIB
+    assert 4 * KIB <= io_counters(pid)["wchar"] - before < MIB
     view.assert_abort_restores(baseline)

@@ -2,10 +2,11 @@
 
 A test gets its tree twice: `old` was there before the mount, `new` was made through it. On the
 mount, each test ends with an abort that has to be exact, which also readies the mount for the next.
+The place `published` is a private view in which the test ends with a commit instead.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -13,11 +14,12 @@ import pytest
 import cowfs
 from tests.support import layouts
 from tests.support.modes import MODES
-from tests.support.snapshot import assert_same, snapshot
+from tests.support.snapshot import Snapshot, assert_same, snapshot
 from tests.support.syscalls import umask
 from tests.support.workspace import Workspace
 
 Layout = Callable[[Path], None]
+PUBLISHED = "published"
 
 
 class SharedMount:
@@ -25,25 +27,47 @@ class SharedMount:
 
     def __init__(self, workspace: Workspace, layout: Layout) -> None:
         self.workspace = workspace
+        self.layout = layout
         grow_old(workspace.project, layout)
         self.baseline = snapshot(workspace.project)
         self.view = workspace.mount()
         self.clean = True
 
     def rewind(self) -> None:
-        project = snapshot(self.view.project)
-        # This also fills the kernel's caches with all that the abort must invalidate.
-        mounted = snapshot(self.view.path)
-        if self.workspace.mode == "through":
+        self._look()
+        with self._handle() as handle:
+            handle.abort()
+        self.view.assert_shows(self.baseline)
+        self.clean = True
+
+    def publish(self) -> None:
+        shown = self._look()
+        with self._handle() as handle:
+            handle.commit()
+            self.view.assert_shows(shown)
+            assert handle.diff().changes == []
+            # The next test's tree arrives as an outside edit, which a private view follows.
+            self.workspace.sh(self.view.project, "chmod -R u+rwx .; find . -mindepth 1 -delete")
+            grow_old(self.view.project, self.layout)
+            handle.status()
+        self.baseline = snapshot(self.view.project)
+        self.clean = True
+
+    def _look(self) -> Snapshot:
+        """What the mount shows. This also fills the kernel's caches with all that may go stale."""
+        project, mounted = snapshot(self.view.project), snapshot(self.view.path)
+        if self.view.mode == "through":
             assert_same(project, mounted, links=False)
         else:
             assert_same(self.baseline, project)
-        # The Python API spares several hundred tests the start of a process.
+        return mounted
+
+    @contextmanager
+    def _handle(self) -> Iterator[cowfs.View]:
+        """The Python API spares several hundred tests the start of a process."""
         with cowfs.open(self.view.path, state_dir=self.workspace.state_dir) as handle:
-            handle.abort()
+            yield handle
             assert not handle.warnings, "the daemon had to be restarted"
-        self.view.assert_shows(self.baseline)
-        self.clean = True
 
 
 def grow_old(root: Path, layout: Layout) -> None:
@@ -70,7 +94,7 @@ def shared_mount(
         yield get
 
 
-@pytest.fixture(params=["plain", *MODES])
+@pytest.fixture(params=["plain", *MODES, PUBLISHED])
 def place(request: pytest.FixtureRequest) -> str:
     return str(request.param)
 
@@ -101,14 +125,14 @@ def tree(
             if age == "old":
                 grow_old(root, layout)
         else:
-            mount = shared_mount(place, layout)
+            mount = shared_mount("private" if place == PUBLISHED else place, layout)
             mount.clean, root = False, mount.view.path
         if age == "new":
             (root / age).mkdir()
             layout(root / age)
         yield root / age
-    if mount:
-        mount.rewind()
+        if mount:
+            mount.publish() if place == PUBLISHED else mount.rewind()
 
 
 @pytest.fixture(params=["small", "large"])

@@ -2,8 +2,8 @@
 
     unshare --mount python -m tests.support.unprivileged DIRECTORY COMMAND...
 
-Root runs this. DIRECTORY is empty, and becomes the user's. Every mount made here belongs to the new
-mount namespace, and ends with it.
+Root runs this. DIRECTORY becomes the user's. Every mount made here belongs to the new mount
+namespace, and ends with it.
 """
 
 import os
@@ -22,7 +22,7 @@ def mount(*arguments: str | Path, descriptors: tuple[int, ...] = ()) -> None:
 
 def open_up_fuse(scratch: Path) -> None:
     """Distributions ship /dev/fuse as 0666, but containers and small VMs often do not."""
-    scratch.mkdir()
+    scratch.mkdir(exist_ok=True)
     mount("-t", "tmpfs", "-o", "dev", "tmpfs", scratch)
     os.mknod(scratch / "fuse", stat.S_IFCHR, os.stat("/dev/fuse").st_rdev)
     (scratch / "fuse").chmod(0o666)

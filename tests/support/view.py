@@ -19,12 +19,15 @@ class View:
     project: Path
     path: Path
     cowfs: Cli
+    mode: str
     mount_options: tuple[Argument, ...] = ()
     dropped: bool = False
 
-    def mount(self) -> None:
+    def mount(self, *options: Argument) -> None:
         where = ["--in-place"] if self.path == self.project else [self.path]
-        self.cowfs("mount", self.project, *where, *self.mount_options)
+        self.cowfs(
+            "mount", self.project, *where, "--mode", self.mode, *self.mount_options, *options
+        )
 
     def remount(self) -> None:
         self.cowfs("unmount")
@@ -51,22 +54,46 @@ class View:
         finally:
             os.close(process)
 
-    def assert_shows(self, expected: Snapshot, *, store_links: bool = False) -> None:
+    def assert_shows(
+        self, expected: Snapshot, *, over: Snapshot | None = None, store_links: bool = False
+    ) -> None:
         """Both the mount and the project are `expected`, in every detail.
 
-        `store_links` says that the removal of a hard link is still pending, so that in the project,
-        though not in the mount, the other names count the store's link.
+        `over` is the baseline, if changes are pending: a private view's project is still that.
+        `store_links` says that the removal of a hard link is pending, so that in a through view's
+        project, though not in its mount, the other names count the store's link.
         """
         __tracebackhide__ = True
         # The mount comes first: it has to be right at once, not after a while.
         mounted = snapshot(self.path)
-        for what, found in (("the project", snapshot(self.project)), ("the mount", mounted)):
-            try:
-                assert_same(expected, found, links=found is mounted or not store_links)
-            except AssertionError as error:
-                raise AssertionError(f"expected first, {what} second; {error}") from None
+        if self.mode == "private":
+            _compare(over or expected, snapshot(self.project), "the project")
+        else:
+            _compare(expected, snapshot(self.project), "the project", links=not store_links)
+        _compare(expected, mounted, "the mount")
 
-    def assert_abort_restores(self, expected: Snapshot, *options: str) -> None:
+    def assert_abort_restores(
+        self, expected: Snapshot, *options: str, over: Snapshot | None = None
+    ) -> None:
         __tracebackhide__ = True
+        if self.mode == "private" and self.path != self.project:
+            _compare(over or expected, snapshot(self.project), "the project before the abort")
         self.cowfs("abort", *options)
-        self.assert_shows(expected)
+        self.assert_shows(expected, over=over)
+
+    def assert_commit_publishes(self, *options: str) -> Snapshot:
+        """What the mount shows before a commit, both it and the project show afterwards."""
+        __tracebackhide__ = True
+        shown = snapshot(self.path)
+        self.cowfs("commit", *options)
+        self.assert_shows(shown, store_links=True)
+        assert self.changes() == {}
+        return shown
+
+
+def _compare(expected: Snapshot, found: Snapshot, what: str, *, links: bool = True) -> None:
+    __tracebackhide__ = True
+    try:
+        assert_same(expected, found, links=links)
+    except AssertionError as error:
+        raise AssertionError(f"expected first, {what} second; {error}") from None

@@ -52,15 +52,24 @@ class Workspace:
         self.env = inherited | self.settings
         self.cowfs = Cli(cwd=self.project, env=self.env)
 
-    def mount(self, *options: Argument, cowfs: Cli | None = None, in_place: bool = False) -> View:
-        """Mount the project, passing `options` to `cowfs mount`."""
+    def mount(
+        self,
+        *options: Argument,
+        name: str | None = None,
+        source: str | None = None,
+        cowfs: Cli | None = None,
+        in_place: bool = False,
+    ) -> View:
+        """Mount the project, passing `options` to `cowfs mount`. A `source` makes it a fork."""
         mountpoint = self.project if in_place else self.root / f"mount{len(self._views) or ''}"
         mountpoint.mkdir(exist_ok=True)
         # Commands run from outside, so that they keep no mount busy and survive any rewind.
         runner = cowfs or self.cowfs
         runner = Cli(self.root, runner.env, (*runner.options, "-C", self.project), runner.wrapper)
-        view = View(self.project, mountpoint, runner, ("--mode", self.mode, *options))
-        view.mount()
+        if name:
+            runner, options = runner.with_options("--view", name), ("--name", name, *options)
+        view = View(self.project, mountpoint, runner, self.mode, options)
+        view.mount(*(["--from", source] if source else []))
         self._views.append(view)
         assert mountpoint in leftovers.mounts_under(self.root), "`cowfs mount` mounted nothing"
         return view
