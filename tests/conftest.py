@@ -1,5 +1,6 @@
 """Fixtures for every test that runs cowfs. docs/testing.md describes them."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -13,6 +14,7 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support.cli import Cli  # noqa: E402
 from tests.support.modes import MODES  # noqa: E402
+from tests.support.unprivileged import CHECKOUT  # noqa: E402
 from tests.support.view import View  # noqa: E402
 from tests.support.workspace import SETTING_PREFIXES, Workspace  # noqa: E402
 
@@ -23,6 +25,10 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "root: only root can set this up")
     config.addinivalue_line("markers", "unprivileged: has a meaning only for an ordinary user")
     config.addinivalue_line("markers", "modes(*names): run in these modes instead of all")
+    # Under PYTHONDONTWRITEBYTECODE, each of some thousands of commands would compile cowfs anew.
+    if not hasattr(config, "workerinput"):
+        for sources in ("cowfs", "platform"):
+            compileall.compile_dir(CHECKOUT / sources, quiet=2)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -65,12 +71,17 @@ def watchdog(request: pytest.FixtureRequest, watchdog_input: IO[bytes]) -> None:
 def workspace(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Workspace]:
     """An empty project. This process gets the workspace's settings too, for the Python API."""
     workspace = Workspace(tmp_path)
-    for name in [name for name in os.environ if name.startswith(SETTING_PREFIXES)]:
-        monkeypatch.delenv(name)
-    for name, value in workspace.settings.items():
-        monkeypatch.setenv(name, value)
+
+    def adopt_settings() -> None:
+        for name in [name for name in os.environ if name.startswith(SETTING_PREFIXES)]:
+            monkeypatch.delenv(name)
+        for name, value in workspace.settings.items():
+            monkeypatch.setenv(name, value)
+
+    adopt_settings()
     yield workspace
     monkeypatch.undo()  # Leaves any mount that the test made its working directory.
+    adopt_settings()
     workspace.close()
 
 

@@ -3,10 +3,12 @@
 import os
 import select
 import signal
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cowfs import View as Handle
 from tests.support.cli import Argument, Cli
 from tests.support.snapshot import Snapshot, assert_same, snapshot
 from tests.support.waiting import DEADLINE
@@ -14,7 +16,11 @@ from tests.support.waiting import DEADLINE
 
 @dataclass
 class View:
-    """`path` is the mountpoint, and `cowfs` runs commands on this view."""
+    """`path` is the mountpoint, and `cowfs` runs commands on this view.
+
+    `handle` opens it in the Python API, which saves a process where no command is the subject.
+    It is None for a view with options or settings of its own.
+    """
 
     project: Path
     path: Path
@@ -22,6 +28,7 @@ class View:
     mode: str
     mount_options: tuple[Argument, ...] = ()
     dropped: bool = False
+    handle: Callable[[], Handle] | None = None
 
     def mount(self, *options: Argument) -> None:
         where = ["--in-place"] if self.path == self.project else [self.path]
@@ -29,9 +36,23 @@ class View:
             "mount", self.project, *where, "--mode", self.mode, *self.mount_options, *options
         )
 
+    def unmount(self) -> None:
+        if self.handle is None:
+            self.cowfs("unmount")
+            return
+        with self.handle() as handle:
+            handle.unmount()
+
     def remount(self) -> None:
-        self.cowfs("unmount")
+        self.unmount()
         self.mount()
+
+    def check(self) -> None:
+        if self.handle is None:
+            self.cowfs("check")
+            return
+        with self.handle() as handle:
+            assert handle.check() == []
 
     def drop(self, *options: str) -> None:
         self.cowfs("drop", *options)
@@ -42,6 +63,9 @@ class View:
 
     def changes(self, *options: str) -> dict[str, str]:
         """What `diff` lists, as the kind of change by path."""
+        if self.handle and not options:
+            with self.handle() as handle:
+                return {change.path: change.change for change in handle.diff().changes}
         listed = self.cowfs.json("diff", *options)["changes"]
         return {change["path"]: change["change"] for change in listed}
 

@@ -3,8 +3,10 @@
 import os
 import subprocess
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
+from cowfs import open as open_view
 from tests.support import leftovers
 from tests.support.cli import Argument, Cli
 from tests.support.view import View
@@ -66,9 +68,14 @@ class Workspace:
         # Commands run from outside, so that they keep no mount busy and survive any rewind.
         runner = cowfs or self.cowfs
         runner = Cli(self.root, runner.env, (*runner.options, "-C", self.project), runner.wrapper)
+        usual = not (options or cowfs or in_place)
         if name:
             runner, options = runner.with_options("--view", name), ("--name", name, *options)
         view = View(self.project, mountpoint, runner, self.mode, options)
+        if usual:
+            view.handle = partial(
+                open_view, self.project, name=name or "default", state_dir=self.state_dir
+            )
         view.mount(*(["--from", source] if source else []))
         self._views.append(view)
         assert mountpoint in leftovers.mounts_under(self.root), "`cowfs mount` mounted nothing"
@@ -102,14 +109,15 @@ class Workspace:
             self._check_logs()
 
     def _check_and_unmount(self) -> None:
-        runners = {view.path: view.cowfs for view in self._views if not view.dropped}
+        views = {view.path: view for view in self._views if not view.dropped}
         for mountpoint in leftovers.mounts_under(self.root):
-            runners.setdefault(mountpoint, Cli(self.root, self.env, ("-C", mountpoint)))
-        for cowfs in runners.values():
+            runner = Cli(self.root, self.env, ("-C", mountpoint))
+            views.setdefault(mountpoint, View(self.project, mountpoint, runner, self.mode))
+        for view in views.values():
             if self.check_stores:
-                cowfs("check")
+                view.check()
         for mountpoint in leftovers.mounts_under(self.root):
-            runners[mountpoint]("unmount")
+            views[mountpoint].unmount()
 
     def _check_logs(self) -> None:
         for place in self.log_places:
