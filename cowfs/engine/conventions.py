@@ -1,5 +1,8 @@
 """What the layers above know about a project's tools, and the engine must take into account."""
 
+from collections.abc import Sequence
+
+from cowfs.engine.rulings import Rulings, Touched
 from cowfs.engine.trees import Tree
 
 
@@ -24,3 +27,26 @@ class Conventions:
     def landmark(self, tree: Tree) -> bytes | None:
         """A small value to keep with each checkpoint."""
         return None
+
+    def has_rules(self, path: bytes) -> bool:
+        """Whether `rule` has a say in publishing this path."""
+        return False
+
+    def needs_basis(self, path: bytes) -> bool:
+        return False
+
+    def basis(self, view: Tree, path: bytes) -> bytes:
+        """What `rule` will want to know of the moment before a private view changed this name."""
+        return b""
+
+    def rule(
+        self, ours: Tree, theirs: Tree, touched: Sequence[Touched], since: int, view_name: str
+    ) -> Rulings:
+        return Rulings()
+
+    def merge(self, base: bytes | None, ours: bytes, theirs: bytes) -> tuple[bytes, bool] | None:
+        """The merged text and whether it is free of conflicts; None for what is not text."""
+        return None
+
+    def has_markers(self, content: bytes) -> bool:
+        return False

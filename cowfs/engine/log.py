@@ -1,5 +1,6 @@
 """The log of mutations, and the logical clock that orders them with outside edits."""
 
+import stat
 import time
 from collections.abc import Iterator
 
@@ -19,6 +20,14 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
 
 ENTRIES = Table(b"L", Entry)
 CLOCK = Table(b"K", int)
+FIRST = Table(b"k", int)
+
+_MAKING = {stat.S_IFREG: "create", stat.S_IFDIR: "mkdir", stat.S_IFLNK: "symlink"}
+
+
+def making(mode: int) -> str:
+    """The log's word for creating an object of this type."""
+    return _MAKING.get(stat.S_IFMT(mode), "mknod")
 
 
 class Log:
@@ -39,9 +48,13 @@ class Log:
         self.now += 1
         self._journal.put(CLOCK, b"", self.now)
 
-    def entries(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Entry]]:
-        end = self.now + 1 if stop is None else stop
-        for key, entry in self._journal.scan(ENTRIES, one(start), one(end)):
+    def start_afresh(self) -> None:
+        """Hide the entries so far, which in a fork's copy of the journal are its source's."""
+        self._journal.put(FIRST, b"", self.now)
+
+    def entries(self, start: int = 0) -> Iterator[tuple[int, Entry]]:
+        start = max(start, self._journal.get(FIRST, b"") or 0)
+        for key, entry in self._journal.scan(ENTRIES, one(start)):
             yield number(key), entry
 
     def newest(self, count: int) -> list[tuple[int, Entry]]:

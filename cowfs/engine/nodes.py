@@ -104,6 +104,11 @@ class Node:
             yield node
             node = node.parent
 
+    def spoil(self) -> None:
+        """Something other than the view's new work has entered here."""
+        for directory in self.lineage():
+            directory.pristine = False
+
     def path(self, name: bytes | None = None) -> bytes | None:
         """The path of this node or of a name in it; None if it is not in the tree."""
         parts = [] if name is None else [name]

@@ -1,7 +1,7 @@
 """Read-only trees: the view as it is, or as it was at a checkpoint."""
 
 import stat
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -51,14 +51,14 @@ class Comparison:
 
     old: Tree
     new: Tree
-    touched: Mapping[int, Set[bytes]]
+    touched: Callable[[int], Iterable[bytes]]
     """For a directory's key, the names that may differ or lead to a difference."""
-    moved: Set[int]
-    """Keys of the objects that may have left a name."""
-    changed: Set[int]
-    """Keys of the objects that may differ from themselves between the trees."""
-    written: Mapping[int, list[range]]
-    """For a file's key, the only ranges in which its bytes may differ."""
+    moved: Callable[[int], bool]
+    """Whether an object may have left a name."""
+    changed: Callable[[int], bool]
+    """Whether an object may differ from itself between the trees."""
+    written: Callable[[int], list[range] | None]
+    """The only ranges in which a file's bytes may differ; None if it was not written."""
 
 
 def find(tree: Tree, path: bytes) -> Item | None:
@@ -72,7 +72,7 @@ def find(tree: Tree, path: bytes) -> Item | None:
         child = tree.child(item, name) if item.is_directory and name not in (b".", b"..") else None
         if child is None:
             return None
-        item, path = child, path + b"/" + name if path else name
+        item, path = child, join(path, name)
         if item.is_directory:
             tree.directories[path] = item
     return item
@@ -84,6 +84,10 @@ def read_file(tree: Tree, path: bytes) -> bytes | None:
     if item is None or not stat.S_ISREG(item.mode):
         return None
     return tree.read(item, 0, item.size)
+
+
+def join(directory: bytes, name: bytes) -> bytes:
+    return directory + b"/" + name if directory else name
 
 
 def within(path: bytes, prefix: bytes) -> bool:

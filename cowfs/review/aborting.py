@@ -1,10 +1,10 @@
-"""Deciding what an abort may do."""
+"""Deciding what the abort of a through view may do."""
 
 import os
 from dataclasses import dataclass
 
 from cowfs.engine.conventions import Conventions
-from cowfs.engine.through.engine import Engine
+from cowfs.engine.through.engine import ThroughEngine
 from cowfs.engine.through.past import Past
 from cowfs.engine.through.plan import Plan, Policy
 from cowfs.engine.through.survey import Survey
@@ -12,6 +12,14 @@ from cowfs.engine.trees import Comparison, within
 from cowfs.errors import OutsideEditError
 from cowfs.review import repositories
 from cowfs.review.changes import Difference
+
+
+@dataclass(frozen=True)
+class Consent:
+    """What the user allows an abort to do about outside edits."""
+
+    force: bool
+    keep_outside: bool
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,9 @@ class Outlook:
     tainted: list[bytes]
 
 
-def look_ahead(engine: Engine, past: Past, trees: Comparison, conventions: Conventions) -> Outlook:
+def look_ahead(
+    engine: ThroughEngine, past: Past, trees: Comparison, conventions: Conventions
+) -> Outlook:
     survey = engine.survey(past)
     tainted, changed = survey.tainted(), list(survey.paths())
     found = repositories.assess(trees.old, trees.new, past.point, changed, tainted, conventions)
@@ -32,12 +42,12 @@ def look_ahead(engine: Engine, past: Past, trees: Comparison, conventions: Conve
     return Outlook(survey, found, tainted)
 
 
-def plan_abort(engine: Engine, outlook: Outlook, *, force: bool, keep_outside: bool) -> Plan:
+def plan_abort(engine: ThroughEngine, outlook: Outlook, consent: Consent) -> Plan:
     """The plan, or an OutsideEditError if it would need the user's consent."""
     moved = outlook.repositories.moved
-    if not force and not keep_outside and (outlook.tainted or moved):
+    if not consent.force and not consent.keep_outside and (outlook.tainted or moved):
         raise _refusal(outlook.tainted, moved)
-    policy = Policy(force, outlook.repositories.leave, outlook.repositories.additive)
+    policy = Policy(consent.force, outlook.repositories.leave, outlook.repositories.additive)
     return engine.plan(outlook.survey, policy)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from cowfs.engine.conventions import Conventions
-from cowfs.engine.trees import Comparison, Item, Tree
+from cowfs.engine.trees import Comparison, Item, Tree, join
 from cowfs.errors import OutsideEditError
 from cowfs.results import ChangeKind, FileType
 
@@ -40,10 +40,6 @@ class Difference(Struct, frozen=True):
     @property
     def type(self) -> FileType:
         return _TYPES.get(stat.S_IFMT(self.latest.item.mode), "device")
-
-
-def join(directory: bytes, name: bytes) -> bytes:
-    return directory + b"/" + name if directory else name
 
 
 def differences(
@@ -94,7 +90,7 @@ class _Search:
         return self._found + [Difference("added", None, placed) for placed in unpaired]
 
     def _take_added(self, new: Placed) -> None:
-        if new.item.key in self._trees.moved:
+        if self._trees.moved(new.item.key):
             self._arrived.setdefault(new.item.key, []).append(new)
         else:
             self._add(new)
@@ -150,7 +146,7 @@ class _Search:
 
     def _descend(self, old: Placed, new: Placed, *, everything: bool) -> None:
         trees = self._trees
-        names = trees.touched.get(old.item.key, ())
+        names = trees.touched(old.item.key)
         if everything:
             names = {*trees.old.names(old.item), *trees.new.names(new.item)}
         for name in names:
@@ -169,7 +165,8 @@ class _Search:
             return False
         if not (stat.S_ISREG(a.mode) or stat.S_ISLNK(a.mode)):
             return True
-        if a.key == b.key and a.key not in trees.written:
+        spans = trees.written(a.key) if a.key == b.key else [range(a.size)]
+        if spans is None:
             return True
         if a.size != b.size and not self._conventions.has_essence(new.path):
             return False
@@ -182,7 +179,7 @@ class _Search:
             return all(
                 trees.old.read(a, start, min(_CHUNK, span.stop - start))
                 == trees.new.read(b, start, min(_CHUNK, span.stop - start))
-                for span in (trees.written[a.key] if a.key == b.key else [range(a.size)])
+                for span in spans
                 for start in span[::_CHUNK]
             )
         except (OutsideEditError, PermissionError):
@@ -190,12 +187,12 @@ class _Search:
 
     def _other_attributes(self, a: Item, b: Item) -> bool:
         trees = self._trees
-        if a.key == b.key and a.key not in trees.changed:
+        if a.key == b.key and not trees.changed(a.key):
             return False
         if (a.mode, a.uid, a.gid) != (b.mode, b.uid, b.gid):
             return True
         # A new mtime counts where it was set on purpose, not where the same bytes were written.
-        touched = a.key == b.key and not a.is_directory and a.key not in trees.written
+        touched = a.key == b.key and not a.is_directory and trees.written(a.key) is None
         return (touched and a.mtime != b.mtime) or trees.old.xattrs(a) != trees.new.xattrs(b)
 
 

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterator
 
 from cowfs.engine.nodes import Caller, Node, failure
-from cowfs.engine.through.engine import Engine
+from cowfs.engine.engine import Engine
 from cowfs.errors import PathError
 
 _MOST_LINKS = 40

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 from cowfs.engine.conventions import Conventions
 from cowfs.engine.timeline import Point
-from cowfs.engine.trees import Tree, find, read_file, within
+from cowfs.engine.trees import Tree, find, join, read_file, within
 from cowfs.errors import OutsideEditError
-from cowfs.review.changes import join
 
 _REFS = (b"HEAD", b"packed-refs", b"refs", b"reftable", b"logs", b"worktrees")
 

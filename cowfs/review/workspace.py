@@ -2,14 +2,16 @@
 
 import contextlib
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
 from msgspec.structs import replace
 
+from cowfs.engine.conventions import Conventions
+from cowfs.engine.engine import Engine
 from cowfs.engine.log import Entry
 from cowfs.engine.nodes import Caller
-from cowfs.engine.through.engine import Engine
 from cowfs.engine.timeline import Point
 from cowfs.engine.trees import Comparison
 from cowfs.errors import UnknownCheckpointError, UsageError
@@ -22,11 +24,13 @@ from cowfs.results import (
     Problem,
     Review,
     ReviewKind,
+    Side,
     Summary,
+    Updated,
 )
-from cowfs.review import aborting, coverage, paths
+from cowfs.review import coverage, paths
+from cowfs.review.aborting import Consent
 from cowfs.review.changes import differences
-from cowfs.review.conventions import ToolConventions
 from cowfs.review.rendering import Rendering
 
 BASELINE = "baseline"
@@ -35,14 +39,14 @@ LONGEST_TEXT = 64 << 10
 LONGEST_NAME = 255
 
 
-class Workspace:
+class Workspace(ABC):
     """Thread-safe. The caller holds the view's lock, which keeps other processes out."""
 
-    def __init__(self, project: str, store: str, *, create: bool = False) -> None:
+    def __init__(self, project: str, engine: Engine, conventions: Conventions) -> None:
         self._project = project
-        self._conventions = ToolConventions()
-        self.engine = Engine(project, store, self._conventions, create=create)
-        self._timeline = self.engine.timeline
+        self._conventions = conventions
+        self._timeline = engine.timeline
+        self.engine = engine
 
     def close(self) -> None:
         self.engine.close()
@@ -62,12 +66,10 @@ class Workspace:
 
     def summary(self) -> Summary:
         with self._verb():
-            past = self.engine.past(self._timeline.baseline)
-            trees = self.engine.compare(past)
-            outlook = aborting.look_ahead(self.engine, past, trees, self._conventions)
+            trees, tainted = self._pending()
             return Summary(
                 self._guarantee(),
-                [os.fsdecode(path) for path in outlook.tainted],
+                [os.fsdecode(path) for path in tainted],
                 len(differences(trees, self._conventions)),
                 [_shown(point) for point in self._timeline.points],
                 self._timeline.state.review,
@@ -108,8 +110,8 @@ class Workspace:
 
     def _compare(self, start: str | None, end: str | None, review: bool) -> Comparison:
         first = self._anchor() if review else self._timeline.baseline
-        past = self.engine.past(first if start is None else self._point(start))
-        return self.engine.compare(past, None if end is None else self._point(end))
+        last = None if end is None else self._point(end)
+        return self.engine.compare(first if start is None else self._point(start), last)
 
     def log(self, *, limit: int | None = None) -> list[LogEntry]:
         with self._verb():
@@ -126,11 +128,18 @@ class Workspace:
         with self._verb():
             return [_shown(point) for point in self._timeline.points]
 
-    def commit(self, message: str | None = None, *, pid: int) -> Committed:
+    def commit(
+        self,
+        message: str | None = None,
+        *,
+        side: Side | None = None,
+        dry_run: bool = False,
+        pid: int,
+    ) -> Committed:
+        """`side` decides a private view's conflicts."""
         with self._verb():
-            committed = Committed(self._timeline.mutations, message)
-            self.engine.commit(_text(message, "a message"), pid)
-            return committed
+            planned = Committed(self._timeline.mutations, message, dry_run=dry_run)
+            return self._commit(planned, _text(message, "a message"), side, pid)
 
     def abort(
         self,
@@ -148,16 +157,10 @@ class Workspace:
             )
         with self._verb():
             point = self._timeline.baseline if everything else self._anchor()
-            past = self.engine.past(point if to is None else self._point(to))
-            trees = self.engine.compare(past)
-            outlook = aborting.look_ahead(self.engine, past, trees, self._conventions)
-            plan = aborting.plan_abort(self.engine, outlook, force=force, keep_outside=keep_outside)
-            kept = plan.kept()
-            found = differences(trees, self._conventions, open_new=False)
-            changes = Rendering(trees).changes(aborting.without_kept(found, kept))
-            if not dry_run:
-                self.engine.rewind(past, plan, pid)
-            target = _shown(past.point) if past.point.id else None
+            point = point if to is None else self._point(to)
+            consent = Consent(force, keep_outside)
+            changes, kept = self._abort(point, consent, None if dry_run else pid)
+            target = _shown(point) if point.id else None
             return Aborted(target, changes, [os.fsdecode(path) for path in kept], dry_run)
 
     def begin_review(
@@ -201,9 +204,36 @@ class Workspace:
         with self.engine:
             return self.engine.reclaim()
 
+    @abstractmethod
+    def update(self, *, pid: int) -> Updated:
+        """Merge the project's newer edits into the view."""
+
+    @abstractmethod
+    def fork(self, store: str, *, uid: str, checkpoint: str | None = None, pid: int) -> None:
+        """Make the store of a new view that starts from this one's state."""
+
+    @abstractmethod
+    def _pending(self) -> tuple[Comparison, list[bytes]]:
+        """The baseline against the present, and the tainted paths."""
+
+    @abstractmethod
+    def _commit(
+        self, planned: Committed, message: bytes | None, side: Side | None, pid: int
+    ) -> Committed: ...
+
+    @abstractmethod
+    def _abort(
+        self, point: Point, consent: Consent, pid: int | None
+    ) -> tuple[list[Change], list[bytes]]:
+        """What is rewound and what is kept. Without a pid, only find out."""
+
+    def _start(self) -> Point:
+        """Where an abort goes when no review is open."""
+        return self._timeline.baseline
+
     def _anchor(self) -> Point:
         review = self._timeline.state.review
-        return (review and self._timeline.by_id(review.checkpoint)) or self._timeline.baseline
+        return (review and self._timeline.by_id(review.checkpoint)) or self._start()
 
     def _point(self, name: str) -> Point:
         timeline = self._timeline

@@ -23,6 +23,21 @@ class Stamp(Struct, frozen=True, array_like=True, gc=False):
     ctime: int
 
 
+class Time(Struct, frozen=True, array_like=True, gc=False):
+    """In two parts, because a file's times can overflow 64 bits of nanoseconds."""
+
+    seconds: int
+    nanoseconds: int
+
+    @property
+    def ns(self) -> int:
+        return self.seconds * 1_000_000_000 + self.nanoseconds
+
+
+def time_of(ns: int) -> Time:
+    return Time(*divmod(ns, 1_000_000_000))
+
+
 def stamp_of(status: os.stat_result) -> Stamp:
     return Stamp(status.st_size, status.st_mtime_ns & _WORD, status.st_ctime_ns & _WORD)
 

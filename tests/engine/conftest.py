@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cowfs.review.workspace import Workspace
+from cowfs.review.through import ThroughWorkspace
 from tests.engine.acts import PID, OnDirectory, OnEngine, populate
 
 
@@ -21,7 +21,7 @@ class Bench:
 
     def open(self, *, create=False):
         self.close()
-        self.view = Workspace(str(self.project), str(self.store), create=create)
+        self.view = ThroughWorkspace(str(self.project), str(self.store), create=create)
         self.do = OnEngine(self.view)
 
     def close(self):

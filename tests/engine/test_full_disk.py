@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from cowfs.review.workspace import Workspace
+from cowfs.review.through import ThroughWorkspace
 from tests.engine.acts import PID, OnEngine, outcome, populate
 from tests.support.snapshot import assert_same, snapshot
 
@@ -29,7 +29,7 @@ def test_status_diff_and_abort_work_on_a_full_disk(disk, reopen):
     populate(project)
     (project / "big").write_bytes(os.urandom(6 << 20))
     baseline = snapshot(project)
-    view = Workspace(str(project), store, create=True)
+    view = ThroughWorkspace(str(project), store, create=True)
     do = OnEngine(view)
     do("truncate", "big", 0)
     for index in range(600):
@@ -45,7 +45,7 @@ def test_status_diff_and_abort_work_on_a_full_disk(disk, reopen):
         assert code == errno.ENOSPC
     if reopen:
         view.close()
-        view = Workspace(str(project), store)
+        view = ThroughWorkspace(str(project), store)
     assert view.summary().pending_changes == len(view.diff()) == 602
     view.abort(pid=PID)
     view.close()

@@ -8,7 +8,7 @@ from io import BytesIO
 
 import pytest
 
-from cowfs.engine.through import reclaim
+from cowfs.engine import history
 from cowfs.errors import OutsideEditError
 from tests.engine.acts import OnDirectory, outcome, populate, random_operation
 from tests.support.snapshot import assert_same, snapshot
@@ -45,7 +45,7 @@ def test_operations_act_as_in_a_plain_directory(any_bench, tmp_path, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_checkpoint_is_rewound_to_exactly(any_bench, seed, monkeypatch):
-    monkeypatch.setattr(reclaim, "MOST_ENTRIES", 2)
+    monkeypatch.setattr(history, "MOST_ENTRIES", 2)
     bench, chance = any_bench, random.Random(seed)
     points = [("baseline", snapshot(bench.project))]
     committed = False

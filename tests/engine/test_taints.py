@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from cowfs.engine.outside import Report
 from cowfs.errors import OutsideEditError
 from tests.support.snapshot import assert_same, snapshot
 
@@ -136,7 +137,7 @@ def test_a_write_in_the_same_clock_tick_is_caught_by_the_watchers_word(bench):
     bench.do("create", "new")
     engine = bench.view.engine
     with engine:
-        engine.outside.notice(engine.root, b"new", entry=False, written=True, certain=True)
+        engine.outside.notice(Report(engine.root, b"new", entry=False, written=True, certain=True))
     assert tainted(bench) == ["new"]
 
 

@@ -3,9 +3,9 @@
 import os
 
 from cowfs.disk import attributes
+from cowfs.engine.live import Live
 from cowfs.engine.nodes import Node
 from cowfs.engine.through.ledger import Ledger
-from cowfs.engine.through.live import Live
 from cowfs.engine.through.records import EASED
 from cowfs.store.journal import Journal
 from cowfs.store.table import one

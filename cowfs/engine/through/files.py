@@ -8,16 +8,14 @@ from collections.abc import Callable
 from cowfs.disk import attributes, data, entries
 from cowfs.disk.attributes import Moment
 from cowfs.engine.nodes import READ, WRITE, Node, failure
+from cowfs.engine.operations import LONGEST_COPY
 from cowfs.engine.through.mutation import REWIND, Mutation
 from cowfs.engine.through.parts import Parts
 from cowfs.store.stamps import stamp_of
 
-_LONGEST_COPY = 64 << 20
-"""A copy may be short, and a long one would hold up every other request."""
-
 
 class Files:
-    """Errors are the OSErrors that the same call would raise in a plain directory."""
+    """The FileOperations of a through view."""
 
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
@@ -36,7 +34,6 @@ class Files:
         return data.seek(self._live.fd(node, READ), offset, whence)
 
     def descriptor_to_sync(self, node: Node) -> int:
-        """A descriptor of the caller's own, so that it can sync without holding the lock."""
         return os.dup(self._live.fd(node, READ))
 
     def write(
@@ -48,7 +45,6 @@ class Files:
         *,
         append: bool = False,
     ) -> int:
-        """Write, and let the adapter go on by itself where nothing more needs saving."""
         parts = self._parts
         status = self._writable(node)
         if append and offset != status.st_size:
@@ -69,7 +65,7 @@ class Files:
         self, source: Node, offset: int, node: Node, target_offset: int, length: int, pid: int
     ) -> int:
         available = attributes.status(self._live.fd(source, READ)).st_size - offset
-        length = min(length, available, _LONGEST_COPY)
+        length = min(length, available, LONGEST_COPY)
         if length <= 0:
             return 0
         status = self._writable(node)
@@ -125,7 +121,6 @@ class Files:
             self._parts.descriptors.close_writable()  # It may be about to be run.
 
     def drop_privileges(self, node: Node, pid: int) -> None:
-        """Clear setuid and setgid as a write by an unprivileged caller does."""
         mode = self._live.shown(node, self._live.status(node)).st_mode
         bits = stat.S_ISUID | (stat.S_ISGID if mode & stat.S_IXGRP else 0)
         if node.kind == stat.S_IFREG and mode & bits:

@@ -6,11 +6,11 @@ import stat
 from msgspec.structs import replace
 
 from cowfs.disk import attributes, entries
+from cowfs.engine.live import Live
 from cowfs.engine.log import Log
 from cowfs.engine.nodes import READ, Node
 from cowfs.engine.spans import Spans
 from cowfs.engine.through.ledger import Ledger
-from cowfs.engine.through.live import Live
 from cowfs.engine.through.records import (
     EXTENTS,
     NAME_IMAGES,
@@ -21,11 +21,10 @@ from cowfs.engine.through.records import (
     NameImage,
     Object,
     ObjectImage,
-    Time,
 )
 from cowfs.engine.through.reserve import Reserve
 from cowfs.engine.timeline import Timeline
-from cowfs.store.stamps import stamp_of
+from cowfs.store.stamps import stamp_of, time_of
 from cowfs.store.store import Store
 from cowfs.store.table import three, two
 
@@ -76,8 +75,7 @@ class Images:
         key = two(self._timeline.epoch, node.id)
         image = known = self._journal.get(OBJECT_IMAGES, key)
         if image is None:
-            atime = Time(*divmod(status.st_atime_ns, 1_000_000_000))
-            mtime = Time(*divmod(status.st_mtime_ns, 1_000_000_000))
+            atime, mtime = time_of(status.st_atime_ns), time_of(status.st_mtime_ns)
             image = ObjectImage(self._log.now, record.token, atime, mtime)
         if with_attributes and image.attributes is None:
             image = replace(image, attributes=self._attributes(node, status))

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from cowfs.disk import data
 from cowfs.engine.conventions import Conventions
+from cowfs.engine.live import Found, Live
+from cowfs.engine.loans import Loans
 from cowfs.engine.log import Log
 from cowfs.engine.nodes import READ, Node
-from cowfs.engine.through.live import Found, Live
-from cowfs.engine.through.loans import Loans
 from cowfs.engine.through.records import (
     INODES,
     LAST_ID,
@@ -169,12 +169,8 @@ class Ledger:
             record = replace(record, token=self._log.now)
         if not (relinked and same_rights):
             record = replace(record, outside_ctime=stamp.ctime)
-            self.entered_from_outside(node)
+            node.spoil()
         return self.restamp(node, status, record)
-
-    def entered_from_outside(self, node: Node) -> None:
-        for directory in node.lineage():
-            directory.pristine = False
 
     def restamp(self, node: Node, status: os.stat_result, record: Object) -> Object:
         """Take this version as known."""
@@ -210,7 +206,7 @@ class Ledger:
                 self.put(child, replace(self.require(child), token=0, attribute_token=0))
         elif known.child != child:
             token = self._log.now
-            self.entered_from_outside(directory)
+            directory.spoil()
         known = replace(
             known, child=child, token=token, essence=essence, epoch=self._timeline.epoch
         )

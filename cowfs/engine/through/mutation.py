@@ -9,9 +9,9 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from cowfs.engine.live import Found
 from cowfs.engine.nodes import Node, failure
 from cowfs.engine.through.ledger import MOST_PLACES
-from cowfs.engine.through.live import Found
 from cowfs.engine.through.parts import Parts
 from cowfs.engine.through.records import (
     HOLDS,
@@ -203,7 +203,7 @@ def _arrive(parts: Parts, child: Node, directory: Node, name: bytes) -> None:
     parts.live.place(child, directory, name)
     old = record.born != parts.timeline.epoch
     if old or record.token or (child.is_directory and not child.pristine):
-        parts.ledger.entered_from_outside(directory)
+        directory.spoil()
 
 
 def _adopt(
@@ -220,5 +220,5 @@ def _adopt(
         # Something may have entered between the mkdir and the start of the watch.
         node.pristine = node.watched and not parts.live.names(node)
         if not node.pristine:
-            parts.ledger.entered_from_outside(directory)
+            directory.spoil()
     return node

@@ -7,17 +7,17 @@ import stat
 from msgspec.structs import replace
 
 from cowfs.disk import attributes, entries
+from cowfs.engine.live import Found
+from cowfs.engine.log import making
 from cowfs.engine.nodes import WRITE, Caller, Node, failure
+from cowfs.engine.operations import Named
 from cowfs.engine.through.images import SMALL
-from cowfs.engine.through.live import Found
 from cowfs.engine.through.mutation import REWIND, Mutation
 from cowfs.engine.through.parts import Parts
 
-_OPS = {stat.S_IFREG: "create", stat.S_IFDIR: "mkdir", stat.S_IFLNK: "symlink"}
-
 
 class Naming:
-    """Errors are the OSErrors that the same call would raise in a plain directory."""
+    """The NameOperations of a through view, and the moves in and out of the store."""
 
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
@@ -33,7 +33,7 @@ class Naming:
         device: int = 0,
         target: bytes = b"",
         object_id: int = 0,
-    ) -> Found:
+    ) -> Named:
         """Create an object of the type in `mode`. A rewind passes the id that it had before."""
         path = self._free_path(directory, name, caller.pid)
         mode = self._masked(directory, mode, caller)
@@ -42,7 +42,7 @@ class Naming:
             with Mutation(self._parts, caller.pid) as mutation:
                 object_id = object_id or self._parts.ledger.new_id()
                 mutation.bind(directory, name, None, object_id, made=True)
-                mutation.start(_OPS.get(stat.S_IFMT(mode), "mknod"), path, target or None)
+                mutation.start(making(mode), path, target or None)
                 if stat.S_ISREG(mode):
                     fd = entries.create(self._live.fd(directory), name, stat.S_IMODE(mode))
                 else:
@@ -56,9 +56,9 @@ class Naming:
         assert node is not None
         if fd >= 0:
             self._live.adopt_descriptor(node, fd)
-        return node, mutation.statuses[node]
+        return node, self._live.shown(node, mutation.statuses[node])
 
-    def make_nameless(self, directory: Node, mode: int, caller: Caller) -> Found:
+    def make_nameless(self, directory: Node, mode: int, caller: Caller) -> Named:
         """O_TMPFILE. Nothing is logged until the file is linked."""
         parts = self._parts
         if not parts.descriptors.may_pin(spare=True):
@@ -79,7 +79,7 @@ class Naming:
         parts.ledger.enter(node, status, parts.ledger.new_id(), parts.timeline.epoch)
         return node, status
 
-    def link(self, node: Node, directory: Node, name: bytes, pid: int) -> Found:
+    def link(self, node: Node, directory: Node, name: bytes, pid: int) -> Named:
         path = self._free_path(directory, name, pid)
         status = self._live.confirm(node)
         if status is None:
@@ -91,7 +91,7 @@ class Naming:
             mutation.bind(directory, name, None, node.id)
             mutation.start("link", path, node.path())
             entries.link(self._live.fd(node), self._live.fd(directory), name)
-        return node, mutation.statuses[node]
+        return node, self._live.shown(node, mutation.statuses[node])
 
     def unlink(self, directory: Node, name: bytes, pid: int, *, hold: bool = True) -> None:
         found = self._existing(directory, name)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from cowfs.engine.timeline import Point
 from cowfs.store.saved import Extent
-from cowfs.store.stamps import Stamp
+from cowfs.store.stamps import Stamp, Time
 from cowfs.store.table import Table
 
 ROOT_ID = 1
@@ -70,17 +70,6 @@ class NameImage(Struct, frozen=True, array_like=True, gc=False):
     child: int
     at: int
     token: int
-
-
-class Time(Struct, frozen=True, array_like=True, gc=False):
-    """In two parts, because a file's times can overflow 64 bits of nanoseconds."""
-
-    seconds: int
-    nanoseconds: int
-
-    @property
-    def ns(self) -> int:
-        return self.seconds * 1_000_000_000 + self.nanoseconds
 
 
 class Attributes(Struct, frozen=True, array_like=True):

@@ -42,7 +42,8 @@ def recover(parts: Parts) -> None:
             status = parts.live.status(node)
             if _is_ours(status, slot.began, slot.stamp.size, slot.size_after):
                 slot = replace(slot, stamp=stamp_of(status))  # noqa: PLW2901
-        parts.loans.absorb(index, slot)
+        parts.absorb(slot)
+        parts.store.stamps.clear(index)
     if intent is not None:
         _settle(parts, resolver, intent)
         parts.journal.put(INTENT, b"", None)

@@ -2,8 +2,8 @@
 
 import errno
 
+from cowfs.engine.live import Found
 from cowfs.engine.nodes import Node
-from cowfs.engine.through.live import Found
 from cowfs.engine.through.parts import Parts
 from cowfs.engine.through.records import ROOT_ID, Object, Place
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from cowfs.engine.live import Found
 from cowfs.engine.nodes import Node
-from cowfs.engine.through.live import Found
 from cowfs.engine.through.parts import Parts
 from cowfs.engine.through.past import Past
 from cowfs.engine.through.records import NameImage, Place

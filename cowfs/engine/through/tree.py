@@ -163,8 +163,8 @@ def compare(parts: Parts, past: Past, end: Point | None) -> Comparison:
     return Comparison(
         ThroughTree(parts, resolver, past),
         ThroughTree(parts, resolver, other),
-        touched,
-        {key for each in pasts for key in each.homes},
-        {key for each in pasts for key in each.objects},
-        written,
+        touched.__getitem__,
+        {key for each in pasts for key in each.homes}.__contains__,
+        {key for each in pasts for key in each.objects}.__contains__,
+        written.get,
     )

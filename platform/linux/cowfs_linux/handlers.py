@@ -7,8 +7,8 @@ import struct
 import threading
 
 from cowfs.disk.attributes import NOW, Moment
+from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Caller, Node, Status, failure
-from cowfs.engine.through.engine import Engine
 from cowfs_linux import protocol
 from cowfs_linux.invalidation import Invalidator
 from cowfs_linux.listings import Listings
@@ -55,9 +55,6 @@ class Handlers:
         node.lookups += 1
         watched = node.watched and node.parent is not None and node.parent.watched
         return node.number, status, LONG_MS if watched else SHORT_MS
-
-    def _made(self, node: Node, status: os.stat_result) -> Entry:
-        return self._entry(node, self._engine.shown(node, status))
 
     def lookup(self, parent: int, name: bytes) -> Entry:
         with self._engine:
@@ -111,17 +108,17 @@ class Handlers:
             made = self._naming.make(
                 directory, name, mode, Caller(*caller), device=device, target=target
             )
-            return self._made(*made)
+            return self._entry(*made)
 
     def tmpfile(self, parent: int, mode: int, *caller: int) -> Entry:
         with self._engine:
-            return self._made(
+            return self._entry(
                 *self._naming.make_nameless(self._nodes[parent], mode, Caller(*caller))
             )
 
     def link(self, parent: int, name: bytes, number: int, pid: int) -> Entry:
         with self._engine:
-            return self._made(
+            return self._entry(
                 *self._naming.link(self._nodes[number], self._nodes[parent], name, pid)
             )
 

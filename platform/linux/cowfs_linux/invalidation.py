@@ -8,8 +8,8 @@ import errno
 import os
 import struct
 
+from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Node
-from cowfs.engine.through.engine import Engine
 from cowfs_linux import protocol
 
 _INODE = struct.Struct("=IiQQqq")

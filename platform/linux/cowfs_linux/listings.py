@@ -7,8 +7,8 @@ the right place whatever is created or deleted between two of its requests.
 import bisect
 from collections.abc import Iterator
 
+from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Node
-from cowfs.engine.through.engine import Engine
 
 _MOST_KEPT = 16
 _FIRST = 3  # After `.` and `..`.

@@ -6,8 +6,9 @@ import time
 import traceback
 from collections.abc import Callable
 
+from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Node
-from cowfs.engine.through.engine import Engine
+from cowfs.engine.outside import Report
 from cowfs.errors import Error
 from cowfs_linux import _native, fusemount, protocol
 from cowfs_linux.handlers import Handlers
@@ -118,13 +119,8 @@ class Mount:
             engine.outside.next_batch()
             for event in events:
                 if directory := engine.nodes.by_number.get(event.directory):
-                    engine.outside.notice(
-                        directory,
-                        event.name,
-                        entry=event.entry,
-                        written=event.written,
-                        certain=certain,
-                    )
+                    report = Report(directory, event.name, event.entry, event.written, certain)
+                    engine.outside.notice(report)
             if lost:
                 engine.outside.lost_track()
 

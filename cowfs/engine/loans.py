@@ -1,24 +1,19 @@
 """Descriptors lent to the adapter, so that it can read and write without calling the engine."""
 
-from msgspec.structs import replace
+from collections.abc import Callable
 
 from cowfs.engine.caches import Caches
-from cowfs.engine.log import Log
 from cowfs.engine.nodes import Node
-from cowfs.engine.through.records import OBJECTS
-from cowfs.store.stamps import SLOTS, Slot, Stamp
-from cowfs.store.store import Store
-from cowfs.store.table import one
+from cowfs.store.stamps import SLOTS, Slot, Stamp, Stamps
 
 
 class Loans:
     """A node's slot is its number modulo SLOTS. While it is lent for writing, its stamp is there
-    and not in the journal."""
+    and not in the journal, until `absorb` takes it."""
 
-    def __init__(self, store: Store, log: Log, caches: Caches) -> None:
-        self._journal = store.journal
-        self._stamps = store.stamps
-        self._log = log
+    def __init__(self, stamps: Stamps, caches: Caches, absorb: Callable[[Slot], None]) -> None:
+        self._stamps = stamps
+        self._absorb = absorb
         self._caches = caches
         self._lent: dict[int, Node] = {}
 
@@ -46,23 +41,12 @@ class Loans:
             node.ctime = slot.stamp.ctime
             if slot.foreign:
                 self._caches.stale_content(node)
-                for directory in node.lineage():
-                    directory.pristine = False
-            self.absorb(index, slot)
+                node.spoil()
+            self._absorb(slot)
+            self._stamps.clear(index)
         del self._lent[index]
         node.loaned = False
 
     def recall_all(self) -> None:
         for node in list(self._lent.values()):
             self.recall(node)
-
-    def absorb(self, index: int, slot: Slot) -> None:
-        """Move a slot's stamp into the journal."""
-        record = self._journal.get(OBJECTS, one(slot.object))
-        if record is not None:
-            token = self._log.now if slot.foreign else record.token
-            self._journal.put(
-                OBJECTS, one(slot.object), replace(record, stamp=slot.stamp, token=token)
-            )
-            self._journal.write()
-        self._stamps.clear(index)

@@ -1,0 +1,118 @@
+"""Keeping the history of commits and aborts within its bounds, a little at a time."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from cowfs.engine.log import ENTRIES
+from cowfs.engine.parts import CommonParts
+from cowfs.engine.timeline import HISTORY, POINTS, Retired
+from cowfs.store.table import Table, one
+
+MOST_BYTES = 1 << 30
+MOST_ENTRIES = 128
+"""Past this many commits and aborts the older half goes, since each round sweeps the journal."""
+
+_STEP = 200
+_BYTES_PER_MUTATION = 256
+
+
+class History(ABC):
+    """The generators pause where other operations may run, and so read each record afresh."""
+
+    def __init__(self, parts: CommonParts) -> None:
+        self._common = parts
+        self._store = parts.store
+        self._journal = parts.journal
+        self._work: Iterator[None] | None = None
+        self._due = True
+
+    def schedule(self) -> None:
+        self._due = True
+
+    def step(self) -> bool:
+        """Do a few milliseconds of the work. True if there is more."""
+        if self._common.frozen:
+            return False
+        work, self._work = self._work, None
+        if work is None:
+            if not self._due:
+                return False
+            self._due, work = False, self._round()
+        if sum(1 for _ in itertools.islice(work, _STEP)) == _STEP:
+            self._work = work
+        self._journal.make_room()
+        return self._due or self._work is not None
+
+    def _round(self) -> Iterator[None]:
+        yield from self._empty_trash()
+        history = [retired for _, retired in self._journal.scan(HISTORY)]
+        for index, retired in enumerate(history):
+            if retired.size is None and not retired.expired:
+                earlier = history[:index]
+                size = _BYTES_PER_MUTATION * (retired.seq - earlier[-1].seq if earlier else 0)
+                for part in self._measure(retired, _own_epochs(retired, earlier)):
+                    size += part
+                    yield
+                history[index] = self._update(replace(retired, size=size))
+        kept = [retired for retired in history if not retired.expired]
+        excess = len(kept) - MOST_ENTRIES // 2 if len(kept) > MOST_ENTRIES else 0
+        size = sum(retired.size or 0 for retired in kept)
+        for index, retired in enumerate(history):
+            if not retired.expired and (excess > 0 or size > MOST_BYTES):
+                excess, size = excess - 1, size - (retired.size or 0)
+                history[index] = self._update(replace(retired, expired=True, size=None))
+        for retired in history:
+            if retired.expired and retired.size is None:
+                yield from self._delete(retired)
+                yield from self._clear(POINTS, one(retired.first), one(retired.last + 1))
+                self._update(replace(retired, size=0))
+        yield from self._forget()
+
+    def _update(self, retired: Retired) -> Retired:
+        self._journal.put(HISTORY, one(retired.last), retired)
+        self._journal.write()
+        return retired
+
+    def _forget(self) -> Iterator[None]:
+        """Drop the log entries and records that no remaining epoch refers to."""
+        history = [retired for _, retired in self._journal.scan(HISTORY)]
+        firsts = [retired.first for retired in history if retired.size != 0 or not retired.expired]
+        horizon = min([self._common.timeline.baseline.epoch, *firsts])
+        if finished := [retired for retired in history if retired.last < horizon]:
+            yield from self._clear(ENTRIES, b"", one(finished[-1].seq))
+            yield from self._sweep(horizon)
+        for retired in finished:
+            self._journal.put(HISTORY, one(retired.last), None)
+
+    def _clear(self, table: Table[Any], start: bytes, stop: bytes) -> Iterator[None]:
+        for key, _ in self._journal.scan(table, start, stop):
+            self._journal.put(table, key, None)
+            yield
+
+    @abstractmethod
+    def bytes_elsewhere(self) -> int:
+        """What the view keeps on disk beyond `Store.size`."""
+
+    @abstractmethod
+    def _measure(self, retired: Retired, epochs: set[int]) -> Iterator[int]:
+        """The bytes that these epochs keep, in parts."""
+
+    @abstractmethod
+    def _delete(self, retired: Retired) -> Iterator[None]: ...
+
+    @abstractmethod
+    def _empty_trash(self) -> Iterator[None]: ...
+
+    @abstractmethod
+    def _sweep(self, horizon: int) -> Iterator[None]:
+        """Forget what only the epochs before `horizon` referred to."""
+
+
+def _own_epochs(retired: Retired, earlier: list[Retired]) -> set[int]:
+    """Those that no earlier abort had already retired."""
+    inner = (range(each.first, each.last + 1) for each in earlier if each.first >= retired.first)
+    return set(range(retired.first, retired.last + 1)).difference(*inner)
