@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from cowfs.errors import (
     BusyError,
+    ConflictError,
     DamagedStoreError,
     Error,
     OutsideEditError,
@@ -22,7 +23,17 @@ if TYPE_CHECKING:
     from cowfs.api.diff import Diff
     from cowfs.api.view import View
     from cowfs.api.views import mount, open, views
-    from cowfs.results import Aborted, Change, Checkpoint, Committed, LogEntry, Problem, Review
+    from cowfs.results import (
+        Aborted,
+        Change,
+        Checkpoint,
+        Committed,
+        Conflict,
+        LogEntry,
+        Problem,
+        Review,
+        Updated,
+    )
     from cowfs.service.messages import Status
     from cowfs.service.survey import Overview
 
@@ -34,6 +45,8 @@ __all__ = [
     "Change",
     "Checkpoint",
     "Committed",
+    "Conflict",
+    "ConflictError",
     "DamagedStoreError",
     "Diff",
     "Error",
@@ -50,6 +63,7 @@ __all__ = [
     "UnavailableError",
     "UnknownCheckpointError",
     "UnknownViewError",
+    "Updated",
     "UsageError",
     "View",
     "mount",
@@ -67,9 +81,11 @@ _HOMES = {
         "Change",
         "Checkpoint",
         "Committed",
+        "Conflict",
         "LogEntry",
         "Problem",
         "Review",
+        "Updated",
     ),
     "cowfs.service.messages": ("Status",),
     "cowfs.service.survey": ("Overview",),

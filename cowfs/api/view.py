@@ -20,13 +20,18 @@ from cowfs.results import (
     Problem,
     Review,
     ReviewKind,
+    Side,
+    Updated,
 )
 from cowfs.service import messages
-from cowfs.service.locations import StrPath, holds
+from cowfs.service.locations import StrPath, holds, resolve
 from cowfs.service.messages import Status
 from cowfs.service.session import Session
 
 CheckpointLike = Checkpoint | int | str
+
+# How much of a view's name its forks keep, so that theirs stay within the limit.
+_FORK_STEM = 48
 
 
 class Reviews:
@@ -124,9 +129,50 @@ class View:
     def checkpoints(self) -> list[Checkpoint]:
         return convert(self._session.call(messages.Checkpoints()), list[Checkpoint])
 
-    def commit(self, message: str | None = None) -> Committed:
-        """Keep all pending changes, and make the result the new baseline."""
-        return convert(self._session.call(messages.Commit(message)), Committed)
+    def commit(
+        self,
+        message: str | None = None,
+        *,
+        ours: bool = False,
+        theirs: bool = False,
+        dry_run: bool = False,
+    ) -> Committed:
+        """Keep all pending changes, and make the result the new baseline.
+
+        A private view publishes them. Conflicts with the project's edits raise ConflictError,
+        unless `ours` settles them for the view or `theirs` for the project.
+        """
+        if ours and theirs:
+            raise UsageError("conflicts can be settled for the view or for the project, not both")
+        side: Side | None = "ours" if ours else "theirs" if theirs else None
+        return convert(self._session.call(messages.Commit(message, side, dry_run)), Committed)
+
+    def update(self) -> Updated:
+        """Merge the project's newer edits into a private view. Conflicts get markers there."""
+        return convert(self._session.call(messages.Update()), Updated)
+
+    def fork(
+        self,
+        name: str | None = None,
+        *,
+        checkpoint: CheckpointLike | None = None,
+        mountpoint: StrPath | None = None,
+    ) -> "View":
+        """Mount a new private view that starts from this one, as it is now or at `checkpoint`."""
+        from cowfs.service import mounting
+
+        record = self._session.record
+        order = mounting.Order(
+            project=record.project,
+            mountpoint=None if mountpoint is None else resolve(mountpoint),
+            name=f"{self.name[:_FORK_STEM]}-{os.urandom(6).hex()}" if name is None else name,
+            in_place=False,
+            mode="private",
+            durability=record.durability,
+            provider=record.provider,
+            from_=self.name if checkpoint is None else f"{self.name}@{_reference(checkpoint)}",
+        )
+        return View(mounting.mount(self._session.registry, order), owns_mount=True)
 
     def abort(
         self,

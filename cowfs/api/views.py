@@ -3,7 +3,7 @@
 import os
 
 from cowfs.api.view import View
-from cowfs.service import wire
+from cowfs.service import stuck, wire
 from cowfs.service.locations import StrPath, resolve, working_directory
 from cowfs.service.registry import Registry
 from cowfs.service.selection import select
@@ -20,15 +20,20 @@ def mount(
     durability: str | None = None,
     provider: str | None = None,
     in_place: bool = False,
+    from_: str | None = None,
     state_dir: StrPath | None = None,
 ) -> View:
     """Create or resume a view, and return once it serves.
+
+    With `from_`, which is `VIEW` or `VIEW@CHECKPOINT`, it is a new private view that starts from
+    that private view of the project.
 
     The mount outlives this process. As a context manager the view unmounts on leaving, and aborts
     first if an exception is passing.
     """
     from cowfs.service import mounting
 
+    registry = _registry(state_dir)
     order = mounting.Order(
         project=resolve(project),
         mountpoint=None if mountpoint is None else resolve(mountpoint),
@@ -37,8 +42,9 @@ def mount(
         mode=mode,
         durability=durability,
         provider=provider,
+        from_=from_,
     )
-    return View(mounting.mount(Registry(state_dir), order), owns_mount=True)
+    return View(mounting.mount(registry, order), owns_mount=True)
 
 
 def open(
@@ -48,14 +54,22 @@ def open(
 
     As a context manager the view only closes its connection on leaving.
     """
+    registry = _registry(state_dir)
     where = working_directory() if directory is None else resolve(directory)
     if name is None:
         name = os.environ.get("COWFS_VIEW") or None
     with wire.os_errors_translated():
-        return View(Session(select(Registry(state_dir), where, name)), owns_mount=False)
+        return View(Session(select(registry, where, name)), owns_mount=False)
 
 
 def views(*, state_dir: StrPath | None = None) -> list[Overview]:
     """Every view whose record can be read. It restarts no daemon."""
     with wire.os_errors_translated():
         return [overview(entry) for entry in Registry(state_dir).read().entries]
+
+
+def _registry(state_dir: StrPath | None) -> Registry:
+    """Comes before any path is resolved, which would hang in the mount of a stuck daemon."""
+    registry = Registry(state_dir)
+    stuck.free_all(registry)
+    return registry

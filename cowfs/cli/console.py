@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Literal, TextIO
 
-from cowfs.errors import Error
+from cowfs.errors import ConflictError, Error
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
 
@@ -87,14 +87,18 @@ class Console:
     def fail(self, error: Error, **beside: object) -> int:
         """Report an error, and return its exit status. `beside` adds to the JSON object."""
         if self.as_json:
-            fields = {"message": error.message, "hint": error.hint, "paths": error.paths}
-            self.json({"error": {"code": error.code, **fields}, **beside})
+            from cowfs.service.wire import encode_error
+
+            self.json({**encode_error(error), **beside})
             return error.exit_code
         self._aside("error:", "red", error.message)
-        for path in error.paths[:_PATHS_SHOWN]:
-            self.err.line(f"  {path}")
-        if len(error.paths) > _PATHS_SHOWN:
-            self.err.line(f"  and {len(error.paths) - _PATHS_SHOWN:,} more; --json lists all")
+        reasons = error.reasons if isinstance(error, ConflictError) else {}
+        # Each conflict needs a decision, so none is left out.
+        shown = error.paths if reasons else error.paths[:_PATHS_SHOWN]
+        for path in shown:
+            self.err.line(f"  {path}: {reasons[path]}" if path in reasons else f"  {path}")
+        if len(error.paths) > len(shown):
+            self.err.line(f"  and {len(error.paths) - len(shown):,} more; --json lists all")
         if error.hint:
             self.hint(error.hint)
         return error.exit_code

@@ -17,6 +17,7 @@ class Context:
         self.console = console
         self.view_name: str | None = options.view
         self.directory = working_directory()
+        self._free_stuck_daemons(options)
         for directory in options.directories or ():
             self.directory = self.resolve(directory)
         self.state_dir = None if options.state_dir is None else self.resolve(options.state_dir)
@@ -46,6 +47,16 @@ class Context:
             self._view.close()
             for warning in self._view.warnings:
                 self.console.warn(warning)
+
+    def _free_stuck_daemons(self, options: Namespace) -> None:
+        """Resolving a path in the mount of one would hang."""
+        from cowfs.service import stuck
+        from cowfs.service.registry import Registry
+
+        state_dir = options.state_dir
+        if state_dir:
+            state_dir = os.path.join(self.directory or "", *options.directories or (), state_dir)
+        stuck.free_all(Registry(state_dir))
 
     def _check_directory(self, view: "cowfs.View") -> None:
         """A mistyped -C must not act on a view, but a project that is gone can still be named."""

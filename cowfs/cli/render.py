@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 
 from cowfs.cli.console import Stream, Style, count
-from cowfs.results import Change, Checkpoint, Review
+from cowfs.results import Change, Checkpoint, Conflict, Review
 
 _STYLES: dict[str, Style] = {
     "added": "green",
@@ -21,6 +21,16 @@ def changes(out: Stream, listed: Iterable[Change], *, indent: str = "") -> None:
         origin = f"{change.old_path}{slash} -> " if change.old_path else ""
         label = f"{indent}{change.change:8}"
         out.labelled(label, _STYLES[change.change], f"{origin}{change.path}{slash}")
+
+
+def merged(out: Stream, paths: Iterable[str]) -> None:
+    for path in paths:
+        out.labelled("  merged  ", "green", path)
+
+
+def conflicts(out: Stream, label: str, style: Style, listed: Iterable[Conflict]) -> None:
+    for conflict in listed:
+        out.labelled(f"  {label:8}", style, f"{conflict.path}: {conflict.reason}")
 
 
 def checkpoint(point: Checkpoint) -> str:

@@ -5,6 +5,7 @@ import os
 import select
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Self
 
 from cowfs.service import wire
@@ -81,6 +82,11 @@ class Connection:
             poller.poll(_EXIT_WAIT_MS)
         finally:
             os.close(process)
+
+    def hang_up(self) -> None:
+        """From another thread: end a wait for the daemon."""
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         self._socket.close()

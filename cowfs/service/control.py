@@ -2,9 +2,8 @@
 
 import json
 import os
-import socket
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import msgspec
 import trio
@@ -16,23 +15,6 @@ from cowfs.service.verbs import Call, Reply
 
 _GONE = (trio.BrokenResourceError, trio.ClosedResourceError, EOFError)
 _ANNOUNCE_SECONDS = 5
-
-
-@contextmanager
-def listening(directory: str) -> Iterator[trio.SocketListener]:
-    """The caller holds the view's lock, so a socket that is already there is a dead daemon's."""
-    with wire.socket_address(directory) as address, socket.socket(socket.AF_UNIX) as endpoint:
-        with suppress(FileNotFoundError):
-            os.unlink(address)
-        endpoint.bind(address)
-        try:
-            os.chmod(address, 0o600)
-            endpoint.listen(socket.SOMAXCONN)
-            with trio.socket.from_stdlib_socket(endpoint) as listener:
-                yield trio.SocketListener(listener)
-        finally:
-            with suppress(OSError):
-                os.unlink(address)
 
 
 class Client:

@@ -1,50 +1,45 @@
 """A view's daemon: it serves the mount, and runs the verbs that clients send."""
 
-import json
 import logging
 import os
-import signal
-import sys
-from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, closing, suppress
-from typing import Any
 
 import trio
 
 from cowfs.errors import BusyError, Error
-from cowfs.review.workspace import Workspace
-from cowfs.service import control, messages, process, stores, verbs, wire
-from cowfs.service.claim import claim
-from cowfs.service.registry import Entry, Slot
-from cowfs_linux import mounts
-from cowfs_linux.mount import Mount
+from cowfs.service import control, messages, verbs, wire
+from cowfs.service.startup import Serving
 
 _log = logging.getLogger("cowfs")
 
 _FAREWELL_SECONDS = 2
 
-# Called once the mount serves, with a way to ask the view a question.
-OnReady = Callable[[Callable[[messages.AnyRequest], Any]], None]
+
+def run(serving: Serving) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    trio.run(Daemon(serving).run)
 
 
 class Daemon:
-    def __init__(self, view: Entry, workspace: Workspace, mount: Mount, ended: trio.Event) -> None:
-        self._view = view
-        self._workspace = workspace
-        self._mount = mount
-        self._ended = ended
+    def __init__(self, serving: Serving) -> None:
+        self._serving = serving
+        self._view = serving.view
+        self._workspace = serving.workspace
+        self._mount = serving.mount
+        self._ended = trio.Event()
         # Verbs, reclaiming and unmounting take turns. The mount's own threads do not wait for it.
         self._turn = trio.Lock()
         self._garbage = trio.Event()
         self._replies: set[trio.CancelScope] = set()
         self._unmounted = False
 
-    async def run(self, listener: trio.SocketListener, signals: AsyncIterator[int]) -> None:
+    async def run(self) -> None:
         """Serve until the mount ends. Work in a thread is never abandoned, so verbs finish."""
+        listener = trio.SocketListener(trio.socket.from_stdlib_socket(self._serving.listener))
         async with trio.open_nursery() as nursery:
             nursery.start_soon(trio.serve_listeners, self._converse, [listener])
             nursery.start_soon(self._reclaim)
-            nursery.start_soon(self._obey, signals)
+            nursery.start_soon(self._obey)
+            nursery.start_soon(self._await_end)
             await self._ended.wait()
             async with self._turn:
                 self._unmounted = True
@@ -83,7 +78,7 @@ class Daemon:
     def _attempt(self, call: verbs.Call) -> verbs.Reply | Error:
         try:
             with wire.os_errors_translated():
-                return self.perform(call)
+                return self._perform(call)
         except Error as error:
             return error
         except Exception as error:
@@ -92,7 +87,7 @@ class Daemon:
                 f"internal error: {error!r}", hint=f"the traceback is in {self._view.slot.log}"
             )
 
-    def perform(self, call: verbs.Call) -> verbs.Reply:
+    def _perform(self, call: verbs.Call) -> verbs.Reply:
         if isinstance(call.request, messages.Unmount):
             self._unmount(force=call.request.force)
             return verbs.Reply()
@@ -111,15 +106,19 @@ class Daemon:
             self._mount.unmount(force=True)
         self._unmounted = True
 
-    async def _obey(self, signals: AsyncIterator[int]) -> None:
-        async for _ in signals:
-            async with self._turn:
-                if not self._unmounted:
-                    call = verbs.Call(messages.Unmount(force=True), os.getpid())
-                    outcome = await trio.to_thread.run_sync(self._attempt, call)
-                    if isinstance(outcome, Error):
-                        _log.error("cannot unmount: %s", outcome)
-            self._ended.set()
+    async def _obey(self) -> None:
+        await trio.lowlevel.wait_readable(self._serving.signalled.descriptor)
+        async with self._turn:
+            if not self._unmounted:
+                call = verbs.Call(messages.Unmount(force=True), os.getpid())
+                outcome = await trio.to_thread.run_sync(self._attempt, call)
+                if isinstance(outcome, Error):
+                    _log.error("cannot unmount: %s", outcome)
+        self._ended.set()
+
+    async def _await_end(self) -> None:
+        await trio.lowlevel.wait_readable(self._serving.ended.descriptor)
+        self._ended.set()
 
     async def _reclaim(self) -> None:
         while True:
@@ -134,78 +133,3 @@ class Daemon:
     async def _reclaim_step(self) -> bool:
         async with self._turn:
             return await trio.to_thread.run_sync(self._workspace.reclaim)
-
-
-def serve(slot: Slot, on_ready: OnReady) -> None:
-    """Turn this process into the view's daemon. The caller holds the view's lock."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    with wire.os_errors_translated():
-        process.prepare(slot.load())
-        trio.run(_serve, slot, on_ready)
-
-
-async def _serve(slot: Slot, on_ready: OnReady) -> None:
-    ended = trio.Event()
-    token = trio.lowlevel.current_trio_token()
-
-    def on_end() -> None:
-        with suppress(trio.RunFinishedError):
-            token.run_sync_soon(ended.set)
-
-    with ExitStack() as stack:
-        wanted = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-        heard = [number for number in wanted if not _hangups_ignored(number)]
-        signals = stack.enter_context(trio.open_signal_receiver(*heard))
-        stack.enter_context(claim(slot.load().project))
-        workspace = stack.enter_context(closing(stores.open_workspace(slot)))
-        record = slot.update(state="mounted")
-        with control.listening(slot.directory) as listener:
-            mount = stack.enter_context(closing(Mount(workspace.engine, record.mountpoint, on_end)))
-            try:
-                daemon = Daemon(Entry(slot, record), workspace, mount, ended)
-                on_ready(lambda request: daemon.perform(verbs.Call(request, os.getpid())).result)
-                await daemon.run(listener, signals)
-            except BaseException:
-                with suppress(Error, OSError):
-                    mount.unmount(force=True)
-                raise
-        # A mount that is still there has only lost its connection. That counts as a crash, so
-        # the next verb brings it back.
-        if record.mountpoint not in mounts.mountpoints():
-            slot.update(state="unmounted")
-
-
-def _hangups_ignored(number: int) -> bool:
-    """As `nohup` arranges."""
-    return number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
-
-
-def main(directory: str, lock: int, report: int) -> int:
-    """The process that `launch` starts. It writes one JSON object to `report`."""
-    if os.fork():
-        os._exit(0)
-    for descriptor in (lock, report):
-        os.set_inheritable(descriptor, False)
-    with open(report, "w") as pipe:
-
-        def tell(message: object) -> None:
-            # Whoever started us may have been interrupted since.
-            with suppress(BrokenPipeError), pipe:
-                json.dump(message, pipe)
-
-        try:
-            serve(Slot(directory), lambda _: tell({"ready": True}))
-        except Error as error:
-            _log.error("%s", error)
-            if not pipe.closed:
-                tell(wire.encode_error(error))
-            return error.exit_code
-        except Exception:
-            # Logged before the pipe closes, which is when the starter reads the log.
-            _log.exception("the daemon failed")
-            return 1
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3])))

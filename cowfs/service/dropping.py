@@ -1,21 +1,22 @@
 """Removing a view, which never takes pending changes' means of rewinding with it."""
 
 import os
-from contextlib import closing
+from contextlib import closing, suppress
 
-from cowfs.errors import PendingChangesError, RefusedError
-from cowfs.service import messages, mountpoints, stores, wire
+from cowfs.errors import DamagedStoreError, Error, PendingChangesError, RefusedError
+from cowfs.service import claim, messages, mountpoints, stores, wire
 from cowfs.service.connection import Connection, DisconnectedError
-from cowfs.service.registry import Entry, Record, Slot
+from cowfs.service.lock import ViewLock
+from cowfs.service.registry import Entry, Record, Registry, Slot
 from cowfs.service.session import Session
 from cowfs_linux import mounts
 
 
 def drop(session: Session, *, force: bool) -> None:
     """`force` aborts pending changes and detaches a busy mount. It overwrites no outside edit."""
-    with wire.os_errors_translated():
+    with wire.os_errors_translated(), session.watch():
         _refuse_while_mounted(session, force=force)
-        with session.stop(force=force):
+        with session.stop(force=force), claim.share(session.record.project):
             record = session.slot.load()
             if not stores.is_missing(record):
                 if stores.project_is_missing(record):
@@ -23,13 +24,28 @@ def drop(session: Session, *, force: bool) -> None:
                 else:
                     _settle(session.slot, force=force)
             erase(Entry(session.slot, record))
+            sweep(session.registry, record.project)
 
 
 def erase(view: Entry) -> None:
     """The caller holds the lock. The record goes last, so an interrupted drop can be repeated."""
-    stores.remove(view.record)
-    mountpoints.remove_made(view.record)
-    view.slot.remove()
+    with view.slot.pinned():
+        stores.remove(view.record)
+        mountpoints.remove_made(view.record)
+        registry = view.slot.registry()
+        with registry.changing():
+            stores.remove_shared(registry, view)
+            view.slot.remove()
+
+
+def sweep(registry: Registry, project: str) -> None:
+    """Remove what killed forks have left. One that is still under way has its lock held."""
+    for slot in registry.slots(project):
+        with suppress(Error, OSError):
+            if slot.load().state == "forking" and (lock := ViewLock.acquire(slot.directory)):
+                with lock, claim.share(project):
+                    if (record := slot.load()).state == "forking":
+                        erase(Entry(slot, record))
 
 
 def _refuse_while_mounted(session: Session, *, force: bool) -> None:
@@ -43,15 +59,20 @@ def _refuse_while_mounted(session: Session, *, force: bool) -> None:
     elif not stores.is_missing(record) or record.in_place:
         mounts.flush(record.mountpoint)
         try:
-            if force:
-                way.call(messages.Abort(everything=True, dry_run=True))
-            else:
+            if not force:
                 _refuse_pending(way.call(messages.Describe())["pending_changes"])
+            elif record.mode == "through":
+                way.call(messages.Abort(everything=True, dry_run=True))
         except DisconnectedError:
             pass
 
 
 def _settle(slot: Slot, *, force: bool) -> None:
+    if force and slot.load().mode == "private":
+        # Its changes go with its store. Opening that finishes or takes back a killed publish.
+        with suppress(DamagedStoreError):
+            stores.open_workspace(slot).close()
+        return
     with closing(stores.open_workspace(slot)) as workspace:
         if force:
             workspace.abort(everything=True, pid=os.getpid())

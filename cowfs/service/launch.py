@@ -2,8 +2,11 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 
 from cowfs.errors import Error
 from cowfs.service import wire
@@ -14,30 +17,45 @@ from cowfs.service.registry import Record, Slot
 _LOG_LIMIT = 1 << 20
 
 
-def launch(slot: Slot, lock: ViewLock) -> None:
-    """Return once the daemon serves, or raise what stopped it. It inherits the lock."""
-    reader, writer = os.pipe()
-    with open(reader, "rb") as report:
-        with open(writer, "wb"), open(_open_log(slot), "wb") as log:
+def launch(slot: Slot, lock: ViewLock, meanwhile: Callable[[], None] | None = None) -> list[str]:
+    """Return its warnings once the daemon serves, or raise what stopped it. It inherits the lock.
+
+    `meanwhile` runs while the daemon loads its code, and before that touches the view.
+    """
+    channel, theirs = socket.socketpair()
+    with channel, channel.makefile("rb") as report:
+        channel.settimeout(None)
+        with theirs, open(_open_log(slot), "wb") as log:
+            theirs.settimeout(None)
             # -P keeps the current directory out of the module path.
-            command = [sys.executable, "-P", "-m", "cowfs.service.daemon"]
+            command = [sys.executable, "-P", "-m", "cowfs.service"]
             starter = subprocess.Popen(
-                [*command, slot.directory, str(lock.descriptor), str(writer)],
+                [*command, slot.directory, str(lock.descriptor), str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 cwd="/",
                 env=_environment(slot.load()),
-                pass_fds=(lock.descriptor, writer),
+                pass_fds=(lock.descriptor, theirs.fileno()),
                 start_new_session=True,
             )
-        # It forks and exits, so that a long-lived caller is left with no child to reap.
-        starter.wait()
-        text = report.read()
+        text = b""
+        try:
+            if meanwhile is not None:
+                meanwhile()
+            with suppress(ConnectionError):
+                channel.sendall(b"!", socket.MSG_NOSIGNAL)
+        finally:
+            # A daemon that got no cue exits, as it does when this process is killed.
+            channel.shutdown(socket.SHUT_WR)
+            starter.wait()
+            with suppress(ConnectionError):
+                text = report.read()
     if not text:
         raise Error(f"the view's daemon died while starting: {_last_line(slot.log)}")
     if "error" in (message := json.loads(text)):
         raise wire.decode_error(message)
+    return list(message["warnings"])
 
 
 def _open_log(slot: Slot) -> int:

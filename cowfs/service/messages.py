@@ -79,6 +79,20 @@ class Checkpoint(Request, frozen=True):
 
 class Commit(Request, frozen=True):
     message: str | None = None
+    side: results.Side | None = None
+    dry_run: bool = False
+
+
+class Update(Request, frozen=True):
+    pass
+
+
+class Fork(Request, frozen=True):
+    """Make the store of the unfinished view that has this `uid` and `directory` in the registry."""
+
+    directory: str
+    uid: str
+    checkpoint: str | None = None
 
 
 class Abort(Request, frozen=True):
@@ -117,6 +131,8 @@ AnyRequest = (
     | Write
     | Checkpoint
     | Commit
+    | Update
+    | Fork
     | Abort
     | BeginReview
     | SkipReview

@@ -3,13 +3,23 @@
 import os
 import stat
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from cowfs.errors import BusyError, Error, UsageError
-from cowfs.service import dropping, messages, mountpoints, settings, stores, wire
+from cowfs.errors import BusyError, Error, UnknownViewError, UsageError
+from cowfs.service import (
+    claim,
+    dropping,
+    forking,
+    messages,
+    mountpoints,
+    settings,
+    stores,
+    stuck,
+    wire,
+)
 from cowfs.service.connection import Connection, DisconnectedError
 from cowfs.service.launch import launch
 from cowfs.service.locations import holds, stepping_out
@@ -17,6 +27,9 @@ from cowfs.service.lock import ViewLock
 from cowfs.service.registry import Entry, Record, Registry, Slot
 from cowfs.service.session import Session
 from cowfs_linux import mounts
+
+if TYPE_CHECKING:
+    from cowfs.service.startup import Serving
 
 OnReady = Callable[[messages.Status, list[str]], None]
 
@@ -31,6 +44,7 @@ class Order(msgspec.Struct, frozen=True, kw_only=True):
     mode: str | None
     durability: str | None
     provider: str | None
+    from_: str | None = None
 
 
 def view_name(given: str | None) -> str:
@@ -39,7 +53,7 @@ def view_name(given: str | None) -> str:
 
 def mount(registry: Registry, order: Order) -> Session:
     """Return once the view serves. If it already does, that is no error."""
-    with wire.os_errors_translated():
+    with wire.os_errors_translated(), stuck.watch(registry):
         mounting = _Mounting(registry, order)
         while True:
             way = mounting.reach()
@@ -47,12 +61,12 @@ def mount(registry: Registry, order: Order) -> Session:
                 record = mounting.slot.load()
                 with way, stepping_out(record.mountpoint, record.project):
                     try:
-                        launch(mounting.slot, way)
+                        warnings = launch(mounting.slot, way, mounting.fill)
                     except (Error, OSError):
                         mounting.undo()
                         raise
                 session = Session(Entry(mounting.slot, record))
-                session.warnings += session.call(messages.Warnings())
+                session.warnings += mounting.warnings + warnings
                 return session
             if way is not None:
                 return way
@@ -60,19 +74,21 @@ def mount(registry: Registry, order: Order) -> Session:
 
 def serve(registry: Registry, order: Order, on_ready: OnReady) -> None:
     """Be the view's daemon, until it is unmounted. `on_ready` is given the warnings too."""
-    from cowfs.service import daemon
+    from cowfs.service import startup, verbs
 
     served = False
 
-    def ready(ask: Callable[[messages.AnyRequest], Any]) -> None:
+    def ready(serving: "Serving") -> None:
         nonlocal served
         served = True
-        on_ready(ask(messages.Describe()), ask(messages.Warnings()))
+        status = verbs.status(serving.workspace, serving.view, serving.mount.watching)
+        on_ready(status, mounting.warnings + serving.warnings())
 
     with wire.os_errors_translated():
         mounting = _Mounting(registry, order)
-        while (way := mounting.reach()) is None:
-            pass
+        with stuck.watch(registry):
+            while (way := mounting.reach()) is None:
+                pass
         if isinstance(way, Session):
             way.close()
             raise BusyError(
@@ -81,7 +97,8 @@ def serve(registry: Registry, order: Order, on_ready: OnReady) -> None:
             )
         with way:
             try:
-                daemon.serve(mounting.slot, ready)
+                mounting.fill()
+                startup.serve(mounting.slot, ready)
             except Error:
                 if not served:
                     mounting.undo()
@@ -101,19 +118,36 @@ class _Mounting:
         self._order = order
         self._wanted = order.project if order.in_place else order.mountpoint
         self._before: Record | None = None
+        self._source: Entry | None = None
+        self.warnings: list[str] = []
         self.slot: Slot = registry.slot(order.project, order.name)
 
     def reach(self) -> Session | ViewLock | None:
         """The view if it serves; else its lock, with all set for a daemon; None after a race."""
         order = self._order
-        listing = self._registry.read()
+        dropping.sweep(self._registry, order.project)
         existing = self.slot.find()
-        chosen = settings.choose(existing, order.mode, order.durability, order.provider)
+        if existing is not None and existing.state == "forking":
+            self._outwait_fork(existing)
+            return None
+        if existing is not None and order.from_ is not None:
+            raise UsageError(
+                f"view {order.name} exists already, and --from makes a new one",
+                hint="choose another --name, or leave out --from to resume it",
+            )
+        chosen = settings.choose(
+            existing, order.mode, order.durability, order.provider, forking=order.from_ is not None
+        )
         mounts.require_fuse()
         if existing is not None:
             return self._resume(Session(Entry(self.slot, existing)))
-        self._check_rivals(listing.entries)
+        self._check_rivals(chosen)
         return self._create(chosen)
+
+    def fill(self) -> None:
+        """Make a fork's store, after `reach` gave its lock. Other views make their own."""
+        if self._source is not None and self._order.from_ is not None:
+            self.warnings += forking.fill(self.slot, self._source, self._order.from_)
 
     def undo(self) -> None:
         """Take back what `reach` did, after a daemon failed to start. The lock is still held."""
@@ -126,46 +160,62 @@ class _Mounting:
                 mountpoints.remove_made(record, keep=self._before.made_directories)
                 self.slot.update(**msgspec.structs.asdict(self._before))
 
+    def _outwait_fork(self, record: Record) -> None:
+        """The name is taken until that fork is finished, or found to have been killed."""
+        with suppress(UnknownViewError), closing(Session(Entry(self.slot, record))) as session:
+            if isinstance(way := session.reach(), ViewLock):
+                with way, claim.share(record.project):
+                    if session.record.state == "forking":
+                        dropping.erase(Entry(self.slot, session.record))
+
     def _create(self, chosen: settings.Settings) -> ViewLock | None:
         order, registry, slot = self._order, self._registry, self.slot
         mountpoint = self._wanted or registry.default_mountpoint(slot)
         for path in (order.project, mountpoint):
             mountpoints.clear_if_dead(path)
         inode = self._check_project()
+        if order.from_ is not None:
+            self._source = forking.find_source(registry, order.project, order.from_)
         self._check_mountpoint(mountpoint)
-        with registry.adding():
-            if slot.find() is not None:
-                return None
-            self._check_rivals(registry.read().entries)
-            record = Record(
-                name=order.name,
-                project=order.project,
-                project_inode=inode,
-                store=stores.place(registry, slot, order.project, order.name),
-                mountpoint=mountpoint,
-                made_directories=mountpoints.missing_directories(mountpoint),
-                **msgspec.structs.asdict(chosen),
-            )
-            os.makedirs(slot.directory, 0o700, exist_ok=True)
-            try:
-                lock = ViewLock.acquire(slot.directory, wait=True)
-            except FileNotFoundError:
-                return None
-            if lock is None:
-                return None
-            try:
-                slot.save(record)
-                mountpoints.make(mountpoint)
-            except BaseException:
-                with lock:
-                    dropping.erase(Entry(slot, record))
-                raise
         self._before = None
+        with ExitStack() as failure:
+            with registry.changing():
+                if slot.find() is not None:
+                    return None
+                self._check_rivals(chosen)
+                record = Record(
+                    name=order.name,
+                    project=order.project,
+                    project_inode=inode,
+                    store="",
+                    mountpoint=mountpoint,
+                    state="new" if self._source is None else "forking",
+                    made_directories=mountpoints.missing_directories(mountpoint),
+                    **msgspec.structs.asdict(chosen),
+                )
+                record = stores.place(registry, Entry(slot, record), self._source)
+                os.makedirs(slot.directory, 0o700, exist_ok=True)
+                try:
+                    lock = ViewLock.acquire(slot.directory, wait=True)
+                except FileNotFoundError:
+                    return None
+                if lock is None:
+                    return None
+                # These run once the registry is free again, since erasing locks it too.
+                failure.enter_context(lock)
+                failure.callback(dropping.erase, Entry(slot, record))
+                slot.save(record)
+                stores.make_shared(record)
+                mountpoints.make(mountpoint)
+            failure.pop_all()
         return lock
 
     def _resume(self, session: Session) -> Session | ViewLock | None:
         way = session.reach()
         record = session.record
+        if record.state == "forking":
+            way.close()
+            return None
         mountpoint = self._wanted or record.mountpoint
         if isinstance(way, Connection):
             try:
@@ -199,6 +249,13 @@ class _Mounting:
     def _check_project(self) -> int:
         project, registry = self._order.project, self._registry
         if mount := mountpoints.mount_holding(project):
+            views = (entry.record for entry in registry.read().entries)
+            if any(view.in_place and view.project == mount for view in views):
+                raise UsageError(
+                    f"{project} is inside the view mounted in place on {mount}, "
+                    "which hides the project from every other view",
+                    hint=f"run `cowfs -C {mount} unmount` first",
+                )
             raise UsageError(
                 f"{project} is inside the view mounted on {mount}",
                 hint="name the real project; `cowfs list` shows it",
@@ -220,22 +277,23 @@ class _Mounting:
             raise UsageError(
                 f"the state directory {registry.directory} is inside a view", hint=elsewhere
             )
-        if holds(registry.views, project) or holds(registry.mounts, project):
+        if any(holds(own, project) for own in (registry.views, registry.projects, registry.mounts)):
             raise UsageError(f"{project} belongs to cowfs's state, and cannot be a project")
         return status.st_ino
 
     def _check_mountpoint(self, mountpoint: str) -> None:
         registry = self._registry
-        if holds(registry.views, mountpoint) or holds(mountpoint, registry.mounts):
+        inside = holds(registry.views, mountpoint) or holds(registry.projects, mountpoint)
+        if inside or holds(mountpoint, registry.mounts):
             raise UsageError(
                 f"a mount on {mountpoint} would cover cowfs's state", hint="choose another"
             )
         mountpoints.check(mountpoint, self._order.project)
 
-    def _check_rivals(self, entries: list[Entry]) -> None:
+    def _check_rivals(self, chosen: settings.Settings) -> None:
         """Unmounted views count too: their pending changes are in the project."""
         project = self._order.project
-        for entry in entries:
+        for entry in self._registry.read().entries if chosen.mode == "through" else ():
             rival = entry.record
             overlaps = holds(rival.project, project) or holds(project, rival.project)
             if overlaps and rival.mode == "through" and entry.slot.directory != self.slot.directory:

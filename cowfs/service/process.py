@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import pkgutil
 import resource
 import sys
 from contextlib import suppress
@@ -18,8 +17,8 @@ def prepare(record: Record) -> None:
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    if record.in_place:
-        _import_engine()
+    if record.in_place or _runs_from(record.project):
+        _import_everything()
     _stay_out_of(record.mountpoint)
     # Each request carries its own process's umask. Under none, a late import would leave a
     # __pycache__ that everybody can write to.
@@ -27,8 +26,15 @@ def prepare(record: Record) -> None:
     os.umask(0)
 
 
-def _import_engine() -> None:
-    """The Python environment may lie in the project, which the mount is about to cover."""
+def _runs_from(project: str) -> bool:
+    return any(holds(project, os.path.realpath(path)) for path in (__file__, *sys.path) if path)
+
+
+def _import_everything() -> None:
+    """Once the mount serves, code in the project may be covered by it, or deleted through it."""
+    import pkgutil
+
+    importlib.import_module("cowfs.service.daemon")
     for name in _ENGINE_PACKAGES:
         for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
             importlib.import_module(module.name)

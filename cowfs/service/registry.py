@@ -3,7 +3,9 @@
     views/<id>/view.json    the record
     views/<id>/control      the daemon's socket
     views/<id>/daemon.log
+    views/<id>/daemon.pid
     views/<id>/store/       unless the store lies in the project
+    projects/<id>/          the commons of a project's private views, with the same exception
     mounts/<id>/            the default mountpoint
 
 Mountpoints are kept apart, so that removing a view's directory can never descend into a mount.
@@ -15,7 +17,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Literal
 
 import msgspec
@@ -40,14 +42,22 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     durability: str
     provider: str
     # What the user last asked for: "mounted" with no daemon means a crash. A "new" view has never
-    # served, so its store may be half made and holds nothing of value.
-    state: Literal["new", "mounted", "unmounted"] = "new"
+    # served, so its store may be half made and holds nothing of value. A "forking" one is no view
+    # yet: its store is being made by its source, or that was interrupted.
+    state: Literal["new", "forking", "mounted", "unmounted"] = "new"
     # Directories made for the sake of a mountpoint, outermost first. They go with the view.
     made_directories: tuple[str, ...] = ()
+    # Of a private view: where its file data lies, and the name of its share in that.
+    commons: str = ""
+    uid: str = ""
 
     @property
     def in_place(self) -> bool:
         return self.mountpoint == self.project
+
+    @property
+    def visibility(self) -> str:
+        return "immediate" if self.mode == "through" else "on-commit"
 
 
 class Slot:
@@ -56,7 +66,11 @@ class Slot:
     def __init__(self, directory: str) -> None:
         self.directory = directory
         self.log = os.path.join(directory, "daemon.log")
+        self.pid_file = os.path.join(directory, "daemon.pid")
         self._file = os.path.join(directory, _RECORD)
+
+    def registry(self) -> "Registry":
+        return Registry(os.path.dirname(os.path.dirname(self.directory)))
 
     def find(self) -> Record | None:
         try:
@@ -102,6 +116,18 @@ class Slot:
             self.save(after)
         return after
 
+    @contextmanager
+    def pinned(self) -> Iterator[None]:
+        """Keeps a source that makes this view's store apart from whoever removes it.
+
+        The view's lock cannot: it dies with the client that asked for the fork, and the source's
+        daemon works on.
+        """
+        with ExitStack() as stack:
+            with suppress(FileNotFoundError):
+                fcntl.flock(stack.enter_context(open(self._file, "rb")), fcntl.LOCK_EX)
+            yield
+
     def remove(self) -> None:
         """Forget the view. Its store must be gone already."""
         for name in sorted(os.listdir(self.directory), key=lambda name: name == _RECORD):
@@ -129,14 +155,17 @@ class Registry:
         self.explicit = chosen is not None
         self.directory = resolve(_default_directory() if chosen is None else chosen)
         self.views = os.path.join(self.directory, "views")
+        self.projects = os.path.join(self.directory, "projects")
         self.mounts = os.path.join(self.directory, "mounts")
 
     def slot(self, project: str, name: str) -> Slot:
-        import hashlib
+        return Slot(os.path.join(self.views, f"{label(project)}-{name}"))
 
-        label = re.sub(r"[^A-Za-z0-9_-]+", "_", os.path.basename(project))[:32]
-        digest = hashlib.sha256(os.fsencode(project)).hexdigest()[:12]
-        return Slot(os.path.join(self.views, f"{label}-{digest}-{name}"))
+    def slots(self, project: str) -> list[Slot]:
+        """Of all that project's views, with those that are unfinished or unreadable."""
+        prefix = f"{label(project)}-"
+        names = sorted(os.listdir(self.views)) if self._exists() else []
+        return [Slot(os.path.join(self.views, name)) for name in names if name.startswith(prefix)]
 
     def default_mountpoint(self, slot: Slot) -> str:
         return os.path.join(self.mounts, os.path.basename(slot.directory))
@@ -148,15 +177,17 @@ class Registry:
         for name in sorted(os.listdir(self.views)):
             slot = Slot(os.path.join(self.views, name))
             try:
-                if os.path.isdir(slot.directory) and (record := slot.find()):
+                record = slot.find() if os.path.isdir(slot.directory) else None
+                if record is not None and record.state != "forking":
                     listing.entries.append(Entry(slot, record))
             except Error as error:
                 listing.unreadable.append(error)
         return listing
 
     @contextmanager
-    def adding(self) -> Iterator[None]:
-        """Keep other processes from adding a view, between looking for rivals and saving one."""
+    def changing(self) -> Iterator[None]:
+        """Keep other processes from adding or removing a view, between a look at those that exist
+        and what follows from it."""
         for directory in (self.directory, self.views, self.mounts):
             os.makedirs(directory, 0o700, exist_ok=True)
         self._exists()
@@ -186,6 +217,14 @@ class Registry:
             f"cannot use {self.directory} as the state directory: {reason}",
             hint="choose another with --state-dir",
         )
+
+
+def label(path: str) -> str:
+    """A file name that stands for a path."""
+    import hashlib
+
+    readable = re.sub(r"[^A-Za-z0-9_-]+", "_", os.path.basename(path))[:32]
+    return f"{readable}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
 
 
 def _default_directory() -> str:

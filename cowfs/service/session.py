@@ -4,13 +4,13 @@ import os
 import threading
 import time
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from typing import Any
 
 import msgspec
 
 from cowfs.errors import BusyError, Error
-from cowfs.service import messages, mountpoints, stores, wire
+from cowfs.service import claim, messages, mountpoints, stores, stuck, wire
 from cowfs.service.connection import Connection, DisconnectedError, Sink
 from cowfs.service.locations import stepping_out
 from cowfs.service.lock import ViewLock
@@ -19,6 +19,7 @@ from cowfs_linux import mounts
 
 _ATTEMPTS = 8
 _POLL_SECONDS = 0.02
+_STUCK_SECONDS = 10
 _OCCUPANTS_NAMED = 8
 
 
@@ -28,6 +29,7 @@ class Session:
     def __init__(self, view: Entry) -> None:
         self.slot: Slot = view.slot
         self.record = view.record
+        self.registry = view.slot.registry()
         self.warnings: list[str] = []
         self._connection: Connection | None = None
         self._turn = threading.RLock()
@@ -36,7 +38,7 @@ class Session:
         self, request: messages.AnyRequest, payload: bytes = b"", sink: Sink | None = None
     ) -> Any:
         """The request's result, as plain lists and dicts. Its payload goes to `sink`."""
-        with self._turn:
+        with self._turn, self.watch():
             for _ in range(_ATTEMPTS):
                 with wire.os_errors_translated():
                     way = self.reach()
@@ -67,7 +69,7 @@ class Session:
 
     def stop(self, *, force: bool) -> ViewLock:
         """End the daemon, or clear what a dead one left, and return the view's lock."""
-        with self._turn, stepping_out(self.record.mountpoint, self.record.project):
+        with self._turn, self.watch(), stepping_out(self.record.mountpoint, self.record.project):
             for _ in range(_ATTEMPTS):
                 way = self.reach()
                 if isinstance(way, ViewLock):
@@ -93,10 +95,12 @@ class Session:
 
         It polls: the lock's holder may be a daemon that is only starting, and will never let go.
         """
-        if self._connection is not None and self._connection.usable:
-            return self._connection
+        known = self._connection
+        if known is not None and known.usable and not stuck.daemon_of(self.slot):
+            return known
         self.close()
         while True:
+            self._outwait_stuck_daemon()
             way: Connection | ViewLock | None = Connection.open(self.slot.directory)
             try:
                 way = way or ViewLock.acquire(self.slot.directory)
@@ -114,11 +118,32 @@ class Session:
             self._connection = way
         return way
 
+    def watch(self) -> AbstractContextManager[None]:
+        """For as long as this thread may wait for a daemon, a mount or a lock."""
+        return stuck.watch(self.registry, self._hang_up_on_stuck_daemon)
+
     def close(self) -> None:
         with self._turn:
             if self._connection is not None:
                 self._connection.close()
                 self._connection = None
+
+    def _hang_up_on_stuck_daemon(self) -> None:
+        connection = self._connection
+        if connection is not None and stuck.daemon_of(self.slot) == connection.pid:
+            connection.hang_up()
+
+    def _outwait_stuck_daemon(self) -> None:
+        deadline = time.monotonic() + _STUCK_SECONDS
+        while pid := stuck.daemon_of(self.slot):
+            if time.monotonic() > deadline:
+                raise BusyError(
+                    f"the view's daemon, pid {pid}, was killed but cannot exit",
+                    hint="write 1 to its connection's `abort` file in /sys/fs/fuse/connections, "
+                    "where a filesystem of type fusectl has to be mounted",
+                )
+            stuck.free(Entry(self.slot, self.slot.load()))
+            time.sleep(_POLL_SECONDS)
 
     def _ask(
         self, daemon: Connection, request: messages.AnyRequest, payload: bytes, sink: Sink | None
@@ -160,7 +185,11 @@ class Session:
         from cowfs.service import verbs
 
         call = verbs.Call(request, os.getpid(), payload)
-        with wire.os_errors_translated(), closing(stores.open_workspace(self.slot)) as workspace:
+        with (
+            wire.os_errors_translated(),
+            claim.share(self.record.project),
+            closing(stores.open_workspace(self.slot)) as workspace,
+        ):
             reply = verbs.perform(workspace, Entry(self.slot, self.record), call)
             try:
                 while verbs.leaves_garbage(request) and workspace.reclaim():

@@ -31,11 +31,20 @@ def check_name(name: str) -> None:
 
 
 def choose(
-    existing: Record | None, mode: str | None, durability: str | None, provider: str | None
+    existing: Record | None,
+    mode: str | None,
+    durability: str | None,
+    provider: str | None,
+    *,
+    forking: bool = False,
 ) -> Settings:
     """Arguments override COWFS_* variables. What cannot be had is an error, never a downgrade."""
+    if forking and mode in (None, "auto"):
+        mode = "private"
     requested = _setting("mode", mode, (*MODES, *_MODE_ALIASES))
     requested = _MODE_ALIASES.get(requested, requested)
+    if forking and requested != "private":
+        raise UsageError(f"--from makes a private view, not a {requested} one")
     durability = _setting("durability", durability, DURABILITIES)
     provider = _setting("provider", provider, PROVIDERS)
     if existing is not None and requested not in ("auto", existing.mode):
@@ -43,10 +52,10 @@ def choose(
             f"view {existing.name} is a {existing.mode} view, and cannot become {requested}",
             hint="`cowfs drop` it first, or choose another --name",
         )
-    _require("mode", requested, "through")
+    _require("mode", requested, "through", "private")
     _require("durability", durability, "fast")
     _require("provider", provider, "native")
-    return Settings(requested, "through", "fast", "native")
+    return Settings(requested, "through" if requested == "auto" else requested, "fast", "native")
 
 
 def _setting(key: str, given: str | None, choices: Collection[str]) -> str:
@@ -58,8 +67,9 @@ def _setting(key: str, given: str | None, choices: Collection[str]) -> str:
     return value
 
 
-def _require(key: str, wanted: str, available: str) -> None:
-    if wanted not in ("auto", available):
+def _require(key: str, wanted: str, *available: str) -> None:
+    if wanted not in ("auto", *available):
         raise UnavailableError(
-            f"{key} {wanted} is not available in this release", hint=f"use --{key} {available}"
+            f"{key} {wanted} is not available in this release",
+            hint=f"use --{key} {' or '.join(available)}",
         )

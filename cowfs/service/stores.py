@@ -1,13 +1,20 @@
-"""Where a view's store lies, and opening and removing it. The caller holds the view's lock."""
+"""Where a view's store lies, and opening and removing it. The caller holds the view's lock.
+
+A project's private views also share a directory, the commons. What is shared is made and removed
+with the registry locked, and stays for as long as a record names it.
+"""
 
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Literal
+
+from msgspec.structs import replace
 
 from cowfs.errors import DamagedStoreError, Error, UsageError
-from cowfs.service.registry import Record, Registry, Slot
+from cowfs.service.registry import Entry, Record, Registry, Slot, label
 
 if TYPE_CHECKING:
     from cowfs.review.workspace import Workspace
@@ -16,21 +23,78 @@ _IN_PROJECT = ".cowfs"
 _IGNORE_FILE = ".gitignore"
 
 
-def place(registry: Registry, slot: Slot, project: str, name: str) -> str:
-    """On the project's own mount if possible, where saving a file is a link and not a copy."""
+def place(registry: Registry, view: Entry, source: Entry | None) -> Record:
+    """A new view's record, with its store and its commons.
+
+    They go on the project's own mount if possible, where saving a file is a link and not a copy.
+    """
     from cowfs.disk.places import same_mount
 
-    if registry.explicit or same_mount(registry.views, project):
-        store = os.path.join(slot.directory, "store")
+    record = view.record
+    project = record.project
+    hidden = os.path.join(project, _IN_PROJECT)
+    commons = _commons_in_use(registry, view) if source is None else source.record.commons
+    if commons:
+        in_project = os.path.dirname(commons) == hidden
     else:
-        store = os.path.join(project, _IN_PROJECT, name)
-        _check_ours(os.path.dirname(store))
+        in_project = not registry.explicit and not same_mount(registry.views, project)
+    if in_project:
+        _check_ours(hidden)
+        store = os.path.join(hidden, record.name)
+        # No view's name starts with a dot. Another state directory has commons of its own.
+        commons = commons or os.path.join(hidden, f".commons-{label(registry.directory)}")
+    else:
+        store = os.path.join(view.slot.directory, "store")
+        # Another directory at the same path is another project.
+        name = f"{label(project)}-{record.project_inode}"
+        commons = commons or os.path.join(registry.projects, name)
     if os.path.lexists(store):
         raise UsageError(
             f"{store} is the store of a view that this state directory does not know",
             hint="choose another --name, or remove it and lose the means to rewind that view",
         )
-    return store
+    if record.mode != "private":
+        return replace(record, store=store)
+    _check_ours(commons)
+    return replace(record, store=store, commons=commons, uid=os.urandom(16).hex())
+
+
+def make_shared(record: Record) -> None:
+    if _lies_in_project(record):
+        _make_hidden_directory(record.project)
+    if record.commons:
+        for directory in (os.path.dirname(record.commons), record.commons):
+            os.makedirs(directory, 0o700, exist_ok=True)
+
+
+def remove_shared(registry: Registry, view: Entry) -> None:
+    """What only this view, whose store is gone, still shared."""
+    record = view.record
+    others = _neighbours(registry, view)
+    # A record that cannot be read may be mended, and its view would then miss its data.
+    if record.commons and all(other and other.commons != record.commons for other in others):
+        _remove_whole(record.commons)
+    if _lies_in_project(record) and not any(other and _lies_in_project(other) for other in others):
+        _remove_hidden_directory(record.project)
+
+
+def _commons_in_use(registry: Registry, view: Entry) -> str | None:
+    for other in _neighbours(registry, view) if view.record.mode == "private" else ():
+        if other and other.commons and other.project_inode == view.record.project_inode:
+            return other.commons
+    return None
+
+
+def _neighbours(registry: Registry, view: Entry) -> list[Record | None]:
+    """The records of the project's other views, with None for each that cannot be read."""
+    found: list[Record | None] = []
+    for slot in registry.slots(view.record.project):
+        try:
+            if slot.directory != view.slot.directory and (record := slot.find()):
+                found.append(record)
+        except (Error, OSError):
+            found.append(None)
+    return found
 
 
 def project_is_missing(record: Record) -> bool:
@@ -52,14 +116,21 @@ def require_project(record: Record) -> None:
 
 
 def is_missing(record: Record) -> bool:
-    return record.state == "new" or not os.path.lexists(record.store)
+    return record.state in ("new", "forking") or not os.path.lexists(record.store)
 
 
-def open_workspace(slot: Slot) -> "Workspace":
-    """Open and recover the store, or make it if the view is new."""
-    from cowfs.review.workspace import Workspace
+def load_engine(mode: str) -> None:
+    """Do the importing that `open_workspace` would."""
+    import_module("cowfs.review.private" if mode == "private" else "cowfs.review.through")
 
+
+def open_workspace(
+    slot: Slot, *, becomes: Literal["mounted", "unmounted"] = "unmounted"
+) -> "Workspace":
+    """Open and recover the store. If the view is new, make it, and record what that `becomes`."""
     record = slot.load()
+    if record.state == "forking":
+        raise slot.dropped()
     require_project(record)
     if record.state != "new":
         if is_missing(record):
@@ -67,31 +138,56 @@ def open_workspace(slot: Slot) -> "Workspace":
                 f"the store of view {record.name}, {record.store}, is gone",
                 hint="`cowfs drop` forgets the view; the project stays as it is",
             )
-        return Workspace(record.project, record.store)
-    remove(record)
-    if _lies_in_project(record):
-        _make_hidden_directory(record.project)
-    workspace = Workspace(record.project, record.store, create=True)
+        return _open(record, create=False)
+    if os.path.lexists(record.store):
+        remove(record)
+    # The mount that saved the record may have been killed before it came to this.
+    make_shared(record)
+    workspace = _open(record, create=True)
     try:
-        slot.update(state="unmounted")
+        slot.update(state=becomes)
     except BaseException:
         workspace.close()
         raise
     return workspace
 
 
+def _open(record: Record, *, create: bool) -> "Workspace":
+    if record.mode == "private":
+        from cowfs.review.private import PrivateWorkspace
+
+        return PrivateWorkspace(
+            record.project,
+            record.store,
+            commons=record.commons,
+            uid=record.uid,
+            name=record.name,
+            create=create,
+        )
+    from cowfs.review.through import ThroughWorkspace
+
+    return ThroughWorkspace(record.project, record.store, create=create)
+
+
 def remove(record: Record) -> None:
+    """The store goes before its share of the commons, so that none is left without its data."""
+    _remove_whole(record.store)
+    if record.commons:
+        from cowfs.store.commons import leave
+
+        leave(record.commons, record.uid)
+
+
+def _remove_whole(directory: str) -> None:
     from cowfs.disk.removal import remove_tree
 
-    # Renamed first, so that an interrupted removal leaves no store rather than half of one.
-    doomed = record.store + "~"
+    # Renamed first, so that an interrupted removal leaves nothing rather than half.
+    doomed = directory + "~"
     if os.path.lexists(doomed):
         remove_tree(doomed)
-    if os.path.lexists(record.store):
-        os.rename(record.store, doomed)
+    if os.path.lexists(directory):
+        os.rename(directory, doomed)
         remove_tree(doomed)
-    if _lies_in_project(record):
-        _remove_hidden_directory(record.project)
 
 
 def _lies_in_project(record: Record) -> bool:
@@ -111,13 +207,16 @@ def _check_ours(hidden: str) -> None:
 
 def _make_hidden_directory(project: str) -> None:
     hidden = os.path.join(project, _IN_PROJECT)
-    with _keeping_times(project), suppress(FileExistsError):
-        os.mkdir(hidden, 0o700)
+    if not os.path.lexists(hidden):
+        with _keeping_times(project), suppress(FileExistsError):
+            os.mkdir(hidden, 0o700)
     _check_ours(hidden)
     os.chmod(hidden, 0o700)
-    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
+    # Never emptied first: other views' stores may be here, and git would see them meanwhile.
+    flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW
     with open(os.open(os.path.join(hidden, _IGNORE_FILE), flags, 0o600), "w") as file:
         file.write("*\n")
+        file.truncate()
 
 
 def _remove_hidden_directory(project: str) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from cowfs.service import stores
+from cowfs.service import stores, stuck
 from cowfs.service.connection import Connection
 from cowfs.service.registry import Entry
 
@@ -21,6 +21,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     mounted: bool
     pid: int | None
     mode: str
+    visibility: str
     state: State
 
 
@@ -28,7 +29,7 @@ def overview(view: Entry) -> Overview:
     record = view.record
     pid = None
     state: State = "crashed" if record.state == "mounted" else "unmounted"
-    if connection := Connection.open(view.slot.directory):
+    if not stuck.daemon_of(view.slot) and (connection := Connection.open(view.slot.directory)):
         with closing(connection):
             pid, state = connection.pid, "mounted"
     # A mount over the project hides it, and a dead one fails the stat.
@@ -43,5 +44,6 @@ def overview(view: Entry) -> Overview:
         mounted=pid is not None,
         pid=pid,
         mode=record.mode,
+        visibility=record.visibility,
         state=state,
     )

@@ -7,9 +7,10 @@ from typing import BinaryIO, assert_never, cast
 
 import msgspec
 
+from cowfs.errors import Error
 from cowfs.review.workspace import Workspace
 from cowfs.service import messages
-from cowfs.service.registry import Entry
+from cowfs.service.registry import Entry, Slot
 
 _PATCH_IN_MEMORY = 32 << 20
 
@@ -26,9 +27,9 @@ class Reply(msgspec.Struct, frozen=True):
 
 
 def leaves_garbage(request: messages.AnyRequest) -> bool:
-    return isinstance(request, messages.Commit) or (
-        isinstance(request, messages.Abort) and not request.dry_run
-    )
+    if isinstance(request, messages.Commit | messages.Abort):
+        return not request.dry_run
+    return isinstance(request, messages.Update)
 
 
 def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None = None) -> Reply:
@@ -36,7 +37,7 @@ def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None 
     request, pid = call.request, call.pid
     match request:
         case messages.Describe():
-            return Reply(_status(workspace, view, watching))
+            return Reply(status(workspace, view, watching))
         case messages.Warnings():
             return Reply(workspace.warnings(in_place=view.record.in_place))
         case messages.Diff():
@@ -57,7 +58,12 @@ def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None 
         case messages.Checkpoint():
             return Reply(workspace.checkpoint(request.name, pid=pid))
         case messages.Commit():
-            return Reply(workspace.commit(request.message, pid=pid))
+            return Reply(workspace.commit(**msgspec.structs.asdict(request), pid=pid))
+        case messages.Update():
+            return Reply(workspace.update(pid=pid))
+        case messages.Fork():
+            _fork(workspace, view, request, pid)
+            return Reply()
         case messages.Abort():
             return Reply(workspace.abort(**msgspec.structs.asdict(request), pid=pid))
         case messages.BeginReview():
@@ -73,7 +79,18 @@ def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None 
             assert_never(request)
 
 
-def _status(workspace: Workspace, view: Entry, watching: str | None) -> messages.Status:
+def _fork(workspace: Workspace, view: Entry, request: messages.Fork, pid: int) -> None:
+    slot = Slot(request.directory)
+    with slot.pinned():
+        fork = slot.find()
+        if fork is None or (fork.state, fork.uid) != ("forking", request.uid):
+            raise Error("the fork was given up before its store was made")
+        if fork.commons != view.record.commons:
+            raise Error(f"view {view.record.name} was replaced while it was being forked")
+        workspace.fork(fork.store, uid=fork.uid, checkpoint=request.checkpoint, pid=pid)
+
+
+def status(workspace: Workspace, view: Entry, watching: str | None) -> messages.Status:
     record = view.record
     summary = workspace.summary()
     mounted = watching is not None
@@ -86,7 +103,7 @@ def _status(workspace: Workspace, view: Entry, watching: str | None) -> messages
         requested_mode=record.requested_mode,
         mode=record.mode,
         provider=record.provider,
-        visibility="immediate" if record.mode == "through" else "on-commit",
+        visibility=record.visibility,
         durability=record.durability,
         fallback_reason=None,
         tainted=bool(summary.tainted_paths),

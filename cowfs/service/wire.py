@@ -17,7 +17,7 @@ from typing import Any
 import msgspec
 
 from cowfs import errors
-from cowfs.errors import Error, UsageError
+from cowfs.errors import ConflictError, Error, UsageError
 
 # The magic number ends in the protocol's version.
 MAGIC = b"cow1"
@@ -68,14 +68,19 @@ def check_request_size(text_size: int, payload_size: int) -> None:
 
 
 def encode_error(error: Error) -> dict[str, Any]:
-    fields = {"message": error.message, "hint": error.hint, "paths": error.paths}
+    fields: dict[str, Any] = {"message": error.message, "hint": error.hint, "paths": error.paths}
+    if isinstance(error, ConflictError):
+        fields["reasons"] = error.reasons
     return {"error": {"code": error.code, **fields}}
 
 
 def decode_error(message: dict[str, Any]) -> Error:
     fields = message["error"]
     kind = _ERRORS.get(fields["code"], Error)
-    return kind(fields["message"], hint=fields["hint"], paths=fields["paths"])
+    error = kind(fields["message"], hint=fields["hint"], paths=fields["paths"])
+    if isinstance(error, ConflictError):
+        error.reasons = fields["reasons"]
+    return error
 
 
 @contextmanager

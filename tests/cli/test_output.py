@@ -16,6 +16,7 @@ STATUS_FIELDS = {
     *("visibility", "durability", "rollback_guarantee", "fallback_reason", "tainted"),
     *("tainted_paths", "pending_changes", "checkpoints", "review", "store_bytes"),
 }
+VISIBILITY = {"through": "immediate", "private": "on-commit"}
 
 
 def on_terminal(cli, *arguments, **env):
@@ -46,14 +47,16 @@ def test_only_controls_and_stray_bytes_are_escaped(text, shown):
     assert escape(text) == shown
 
 
-def test_status_has_the_same_fields_mounted_or_not(view):
+def test_status_has_the_same_fields_mounted_or_not(view, mode):
     mounted = view.status()
     view.cowfs("unmount")
     assert STATUS_FIELDS <= mounted.keys() == view.status().keys()
-    assert (mounted["requested_mode"], mounted["visibility"]) == ("through", "immediate")
+    assert (mounted["requested_mode"], mounted["visibility"]) == (mode, VISIBILITY[mode])
+    (listed,) = view.cowfs.json("list")["views"]
+    assert (listed["mode"], listed["visibility"]) == (mode, VISIBILITY[mode])
 
 
-def test_a_session_reads_as_expected(view):
+def test_a_session_reads_as_expected(view, mode):
     def said(*arguments):
         return view.cowfs(*arguments).stdout
 
@@ -76,9 +79,10 @@ def test_a_session_reads_as_expected(view):
     assert said("commit", "-m", "done").startswith("committed ")
     assert said("log", "-n", "1").split()[-2:] == ["commit", "done"]
     assert said("check") == "the store is sound\n"
-    assert said("list").split()[5:8] == ["default", "through", "mounted"]
+    assert said("list").split()[6:10] == ["default", mode, "mounted", VISIBILITY[mode]]
 
 
+@pytest.mark.modes("through")
 def test_refusal_names_its_paths_and_the_next_step(view):
     (view.path / "README.md").write_text("inside")
     (view.project / "README.md").write_text("outside edit")

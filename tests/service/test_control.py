@@ -98,7 +98,8 @@ def test_verb_finishes_when_its_client_dies(view, client):
     (view.path / "README.md").unlink()
     send(client, b'{"method": "abort"}')
     client.close()
-    assert comes_true((view.project / "README.md").exists)
+    assert comes_true((view.path / "README.md").exists)
+    assert (view.project / "README.md").exists()
     assert view.changes() == {}
 
 

@@ -5,13 +5,14 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 import pytest
 
-from cowfs import UnknownViewError
+from cowfs import UnknownViewError, mount, views
 from cowfs import open as open_view
 from tests.support.leftovers import mounts_under, processes_of
 from tests.support.snapshot import assert_same, snapshot
@@ -72,6 +73,22 @@ def test_signal_unmounts_even_a_busy_view_and_keeps_its_changes(workspace, view,
     assert mounts_under(workspace.root) == []
     assert not view.status()["mounted"]
     assert view.changes() == {"work": "added"}
+
+
+def test_signal_that_follows_the_mount_at_once_still_unmounts(workspace, project):
+    mount(project).close()
+    (overview,) = views()
+    os.kill(overview.pid, signal.SIGTERM)
+    assert comes_true(lambda: overview.pid not in processes_of(workspace.root))
+    assert mounts_under(workspace.root) == []
+    assert views()[0].state == "unmounted"
+
+
+def test_mount_serves_before_trio_is_loaded():
+    program = "import sys, cowfs.service.startup; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "cowfs_linux.mount" in loaded
+    assert not {"trio", "logging", "cowfs.service.verbs"} & set(loaded)
 
 
 def test_daemon_exits_when_unmounted_from_outside(workspace, view):
@@ -137,6 +154,7 @@ def test_abort_works_when_a_crashed_view_cannot_be_mounted_again(workspace, view
     (view.path / "squatter").touch()
     assert "not empty" in view.cowfs("abort").stderr
     assert (view.project / "README.md").exists()
+    assert view.changes() == {}
 
 
 @pytest.mark.parametrize("state", ["unmounted", "crashed"])
@@ -163,6 +181,7 @@ def test_drop_refuses_pending_changes_until_forced(workspace, project):
     assert list((workspace.state_dir / "views").iterdir()) == []
 
 
+@pytest.mark.modes("through")
 def test_forced_drop_keeps_the_store_when_its_abort_is_refused(view):
     (view.path / "README.md").write_text("inside")
     (view.project / "README.md").write_text("outside edit")
@@ -188,7 +207,7 @@ def test_view_of_a_moved_project_can_be_listed_and_dropped(workspace, view, moun
     view.cowfs("drop", code=3)
     view.drop("--force")
     assert view.cowfs.json("list") == {"views": []}
-    assert (moved / "work").exists()
+    assert (moved / "work").exists() == (workspace.mode == "through")
 
 
 def test_stale_pwd_in_a_detached_mount_picks_no_other_view(workspace, view, monkeypatch):

@@ -29,7 +29,8 @@ BAD_INPUT = {
     "state directory .* is inside": (2, ["--state-dir", "state"]),
     "would cover": (2, [".", "../state"]),
     "unknown mode": (2, ["--mode", "sideways"]),
-    "mode private is not available": (4, ["--mode", "cbcow-private"]),
+    "has no view named base": (2, ["--from", "base"]),
+    "not a through one": (2, ["--from", "base", "--mode", "through"]),
     "mode copy is not available": (4, ["--mode", "copy"]),
     "mode git is not available": (4, ["--mode", "git"]),
     "strict is not available": (4, ["--strict"]),
@@ -48,11 +49,12 @@ def test_bad_input_is_explained_and_changes_nothing(workspace, project, cowfs, m
 
 
 def test_mode_from_the_environment_is_not_downgraded(project, cowfs):
-    assert "private" in cowfs("mount", env={"COWFS_MODE": "private"}, code=4).stderr
+    assert "copy" in cowfs("mount", env={"COWFS_MODE": "copy"}, code=4).stderr
 
 
 def test_resuming_in_another_mode_is_wrong_usage(view):
-    assert "cannot become" in view.cowfs("mount", "--mode", "private", code=2).stderr
+    other = "private" if view.status()["mode"] == "through" else "through"
+    assert "cannot become" in view.cowfs("mount", "--mode", other, code=2).stderr
 
 
 def test_missing_fuse_is_explained_and_changes_nothing(workspace, project, monkeypatch):
@@ -69,6 +71,7 @@ def test_directory_in_a_view_can_be_neither_project_nor_mountpoint(workspace, vi
     assert "another view" in cowfs("mount", other, view.path / "new", code=2).stderr
 
 
+@pytest.mark.modes("through")
 def test_second_through_view_is_refused_even_if_nested_or_unmounted(view, cowfs):
     view.cowfs("unmount")
     for arguments in (["--name", "second"], ["src"]):
@@ -81,6 +84,7 @@ def test_view_around_another_views_project_is_refused(project, cowfs):
     assert "overlaps" in cowfs("mount", code=1).stderr
 
 
+@pytest.mark.modes("through")
 def test_refusal_by_the_daemon_reaches_the_caller_and_leaves_no_view(workspace, view, cowfs):
     state = workspace.root / "other-state"
     error = cowfs.json("--state-dir", state, "mount", "src", "../a/b", code=1)["error"]

@@ -19,7 +19,8 @@ def run(context: Context, options: Namespace) -> None:
     if console.as_json:
         console.json({"views": views})
     elif views:
-        rows = [(view.name, view.mode, view.state, view.project, view.mountpoint) for view in views]
-        console.out.table([("NAME", "MODE", "STATE", "PROJECT", "MOUNTPOINT"), *rows], heading=True)
+        heading = ("NAME", "MODE", "STATE", "VISIBILITY", "PROJECT", "MOUNTPOINT")
+        rows = [[getattr(view, column.lower()) for column in heading] for view in views]
+        console.out.table([heading, *rows], heading=True)
     else:
         console.hint("there are no views; `cowfs mount` makes one")

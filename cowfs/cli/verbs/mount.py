@@ -22,7 +22,13 @@ def configure(parser: ArgumentParser) -> None:
     add("--name", help="the view's name; default: default")
     add("--in-place", action="store_true", help="mount over the project's own path")
     add("--foreground", action="store_true", help="serve from this process until unmounted")
-    add("--mode", help="auto or through")
+    add("--mode", help="auto, through or private")
+    add(
+        "--from",
+        dest="source",
+        metavar="VIEW[@CHECKPOINT]",
+        help="make a private view that starts from another one",
+    )
     add("--provider", help="auto or native")
     durability = parser.add_mutually_exclusive_group()
     durability.add_argument("--durability", help="fast: survives any killed process")
@@ -30,15 +36,13 @@ def configure(parser: ArgumentParser) -> None:
         durability.add_argument(
             f"--{level}", dest="durability", action="store_const", const=level, help=text
         )
-    # Known, so that a script which needs them is told "not available" rather than "wrong usage".
+    # Known, so that a script which needs it is told "not available" rather than "wrong usage".
     add("--group-commit-ms", type=int, help=SUPPRESS)
-    add("--from", dest="source", help=SUPPRESS)
 
 
 def run(context: Context, options: Namespace) -> None:
-    for flag, value in (("--group-commit-ms", options.group_commit_ms), ("--from", options.source)):
-        if value is not None:
-            raise UnavailableError(f"{flag} is not available in this release")
+    if options.group_commit_ms is not None:
+        raise UnavailableError("--group-commit-ms is not available in this release")
     if len({options.name, context.view_name} - {None}) > 1:
         raise UsageError("--name and --view name different views")
     order = mounting.Order(
@@ -49,6 +53,7 @@ def run(context: Context, options: Namespace) -> None:
         mode=options.mode,
         durability=options.durability,
         provider=options.provider,
+        from_=options.source,
     )
     console = context.console
 

@@ -7,6 +7,10 @@ from cowfs.cli.console import count
 from cowfs.cli.context import Context
 
 _NAMED = 10
+_VISIBILITIES = {
+    "immediate": "writes reach the project at once",
+    "on-commit": "writes stay in the view until `cowfs commit`",
+}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -25,6 +29,7 @@ def run(context: Context, options: Namespace) -> None:
         ("project", status.project),
         ("mountpoint", f"{status.mountpoint} ({serving})"),
         ("mode", f"{status.mode}, {status.durability} durability, {status.provider} provider"),
+        ("visibility", f"{status.visibility}: {_VISIBILITIES[status.visibility]}"),
         ("rollback", status.rollback_guarantee),
         ("store", render.size(status.store_bytes)),
         ("pending", count(status.pending_changes, "change") if status.pending_changes else "none"),

@@ -1,0 +1,138 @@
+"""Becoming a view's daemon: from a new process to a mount that serves, and its end.
+
+Whoever mounts waits for all that comes before the report of readiness. The mount's own threads
+need neither trio nor the verbs, so those load afterwards; a client's request waits in the socket.
+"""
+
+import gc
+import json
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from importlib import import_module
+
+import msgspec
+
+from cowfs.errors import Error
+from cowfs.review.workspace import Workspace
+from cowfs.service import claim, process, stores, stuck, wire
+from cowfs.service.registry import Entry, Slot
+from cowfs_linux import mounts
+from cowfs_linux.mount import Mount
+
+
+class Bell:
+    """Rung by a thread or a signal handler, and heard by a loop that may start only later."""
+
+    def __init__(self) -> None:
+        self.descriptor = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+
+    def ring(self, *_: object) -> None:
+        os.eventfd_write(self.descriptor, 1)
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+
+
+class Serving(msgspec.Struct, frozen=True):
+    """A mounted view. `ended` rings when its connection has ended, `signalled` on a signal."""
+
+    view: Entry
+    workspace: Workspace
+    mount: Mount
+    listener: socket.socket
+    ended: Bell
+    signalled: Bell
+
+    def warnings(self) -> list[str]:
+        return self.workspace.warnings(in_place=self.view.record.in_place)
+
+
+def serve(slot: Slot, on_ready: Callable[[Serving], None]) -> None:
+    """Turn this process into the view's daemon. The caller holds the view's lock."""
+    with wire.os_errors_translated(), ExitStack() as stack:
+        record = slot.load()
+        process.prepare(record)
+        stuck.sign(slot)
+        ended, signalled = (stack.enter_context(closing(Bell())) for _ in range(2))
+        stack.enter_context(_ringing_on_signals(signalled))
+        if record.mode == "through":
+            stack.enter_context(claim.claim(record.project))
+        stack.enter_context((claim.cover if record.in_place else claim.share)(record.project))
+        workspace = stack.enter_context(closing(stores.open_workspace(slot, becomes="mounted")))
+        record = slot.update(state="mounted")
+        with _listening(slot.directory) as listener:
+            mount = Mount(workspace.engine, record.mountpoint, ended.ring)
+            stack.callback(mount.close)
+            try:
+                serving = Serving(Entry(slot, record), workspace, mount, listener, ended, signalled)
+                on_ready(serving)
+                import_module("cowfs.service.daemon").run(serving)
+            except BaseException:
+                with suppress(Error, OSError):
+                    mount.unmount(force=True)
+                raise
+        # A mount that is still there has only lost its connection. That counts as a crash, so
+        # the next verb brings it back.
+        if record.mountpoint not in mounts.mountpoints():
+            slot.update(state="unmounted")
+
+
+@contextmanager
+def _ringing_on_signals(bell: Bell) -> Iterator[None]:
+    with ExitStack() as stack:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            # `nohup` arranges that hangups are ignored.
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                stack.callback(signal.signal, number, signal.signal(number, bell.ring))
+        yield
+
+
+@contextmanager
+def _listening(directory: str) -> Iterator[socket.socket]:
+    """The caller holds the view's lock, so a socket that is already there is a dead daemon's."""
+    with wire.socket_address(directory) as address, socket.socket(socket.AF_UNIX) as endpoint:
+        with suppress(FileNotFoundError):
+            os.unlink(address)
+        endpoint.bind(address)
+        try:
+            os.chmod(address, 0o600)
+            endpoint.listen(socket.SOMAXCONN)
+            yield endpoint
+        finally:
+            with suppress(OSError):
+                os.unlink(address)
+
+
+def main(directory: str, lock: int, channel: int) -> int:
+    """The process that `launch` starts. It waits for its cue on `channel`, and answers there."""
+    for descriptor in (lock, channel):
+        os.set_inheritable(descriptor, False)
+    slot = Slot(directory)
+    with socket.socket(fileno=channel) as starter:
+
+        def tell(message: object) -> None:
+            # Whoever started us may have been interrupted since.
+            with suppress(OSError), starter:
+                starter.sendall(json.dumps(message).encode())
+
+        try:
+            stores.load_engine(slot.load().mode)
+            gc.freeze()
+            gc.enable()
+            if starter.recv(1):
+                serve(slot, lambda serving: tell({"warnings": serving.warnings()}))
+        except Error as error:
+            print(f"error: {error}", file=sys.stderr, flush=True)
+            tell(wire.encode_error(error))
+            return error.exit_code
+        except Exception:
+            import traceback
+
+            # Logged before the channel closes, which is when the starter reads the log.
+            traceback.print_exc()
+            return 1
+    return 0

@@ -1,0 +1,115 @@
+"""Freeing a killed daemon that cannot exit.
+
+A thread that is telling the kernel of a stale cache may wait, deaf to signals, for a lock held by a
+request that the dead daemon will never answer. That thread keeps every descriptor open: the socket
+still accepts, the locks stay held, and the mount hangs. Aborting the connection ends the wait.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import msgspec
+
+from cowfs.errors import Error
+from cowfs.service.registry import Entry, Registry, Slot
+from cowfs_linux import mounts
+
+_LOOK_SECONDS = 0.25
+_SIGNATURE_SIZE = 40
+_MNT_FORCE = 1
+
+
+class _Process(msgspec.Struct, frozen=True):
+    signature: bytes
+    stuck: bool
+
+
+def sign(slot: Slot) -> None:
+    """Record that this process is the view's daemon. Overwriting in place needs no free space."""
+    with suppress(OSError):
+        signature = _inspect(os.getpid()).signature
+        with open(os.open(slot.pid_file, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+            file.write(signature.ljust(_SIGNATURE_SIZE))
+
+
+def daemon_of(slot: Slot) -> int | None:
+    """The pid of the view's daemon, if that is stuck."""
+    with suppress(OSError, ValueError), open(slot.pid_file, "rb") as file:
+        signature = file.read().strip()
+        pid = int(signature.partition(b" ")[0])
+        if _inspect(pid) == _Process(signature, stuck=True):
+            return pid
+    return None
+
+
+def free(view: Entry) -> None:
+    """Abort the connection of the view's daemon, if that is stuck.
+
+    What remains is an ordinary dead mount, which recovery clears. Detaching it here would leave the
+    processes inside, perhaps this one, unable to tell where they are.
+    """
+    mount = mounts.find(view.record.mountpoint)
+    if mount is None:
+        return
+    with suppress(OSError):
+        # Containers have no fusectl, but root does not need it.
+        as_root = os.geteuid() == 0
+        if as_root:
+            handle = os.open(mount.path, os.O_PATH)
+        else:
+            handle = os.open(f"/sys/fs/fuse/connections/{mount.minor}/abort", os.O_WRONLY)
+        try:
+            # Asked after opening: a stuck daemon has the view's lock, so this is no successor's.
+            if not daemon_of(view.slot):
+                return
+            if as_root:
+                import ctypes
+
+                # This aborts, and then fails to unmount because of the handle.
+                ctypes.CDLL(None).umount2(b"/proc/self/fd/%d" % handle, _MNT_FORCE)
+            else:
+                os.write(handle, b"1")
+        finally:
+            os.close(handle)
+
+
+def free_all(registry: Registry) -> None:
+    """Any of them may hold a path that the caller is about to resolve, or a publish lock."""
+    with suppress(Error, OSError):
+        for view in registry.read().entries:
+            if daemon_of(view.slot):
+                free(view)
+
+
+@contextmanager
+def watch(registry: Registry, also: Callable[[], None] | None = None) -> Iterator[None]:
+    """Look from another thread, since this one may come to wait inside the kernel."""
+    done = threading.Event()
+
+    def look() -> None:
+        while not done.wait(_LOOK_SECONDS):
+            free_all(registry)
+            if also is not None:
+                also()
+
+    watcher = threading.Thread(target=look, name="cowfs-watch", daemon=True)
+    # No thread can start while Python exits, and an `atexit` function may still want to unmount.
+    with suppress(RuntimeError):
+        watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        if watcher.is_alive():
+            watcher.join()
+
+
+def _inspect(pid: int) -> _Process:
+    with open(f"/proc/{pid}/stat", "rb") as file:
+        fields = file.read().rpartition(b")")[2].split()
+    state, threads, started = fields[0], int(fields[17]), fields[19]
+    # The start time tells the daemon from a later process with its pid. A zombie with no other
+    # thread has closed everything, and only waits for its parent.
+    return _Process(b"%d %s" % (pid, started), state == b"Z" and threads > 1)
