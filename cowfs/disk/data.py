@@ -38,6 +38,13 @@ def copy(source: int, offset: int, target: int, target_offset: int, length: int)
     return os.copy_file_range(source, target, length, offset, target_offset)
 
 
+def copy_all(source: int, target: int) -> None:
+    """Within one filesystem, where it may be a reflink."""
+    done = 0
+    while count := copy(source, done, target, done, 1 << 30):
+        done += count
+
+
 def truncate(fd: int, size: int) -> None:
     os.ftruncate(fd, size)
 

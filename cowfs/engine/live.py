@@ -56,9 +56,11 @@ class Live:
 
     def shown(self, node: Node, status: os.stat_result) -> Status:
         """The status as the view shows it: without the store's link or an eased mode."""
+        plain = not node.held and node.inode == status.st_ino and node is not self.root
+        return status if plain and node not in self.true_modes else self.adjusted(node, status)
+
+    def adjusted(self, node: Node, status: os.stat_result) -> Adjusted:
         unseen = node.held or (node is self.root and bool(self.hidden) and status.st_nlink > 2)
-        if not unseen and node.inode == status.st_ino and node not in self.true_modes:
-            return status
         return Adjusted(
             node.inode,
             self.true_modes.get(node, status.st_mode),
@@ -210,6 +212,8 @@ class Live:
         closed = []
         while directory.fd < 0 and directory.parent is not None:
             closed.append(directory)
+            if self._opens_by_itself(directory):
+                break
             directory = directory.parent
         above = None
         for node in reversed(closed):
@@ -217,6 +221,10 @@ class Live:
             if above is not None:
                 self._descriptors.close(above)  # A deep path must not empty the cache.
             above = node if len(closed) > 8 else None
+
+    def _opens_by_itself(self, directory: Node) -> bool:
+        """Whether a directory is reached by other means than through its parent."""
+        return False
 
     def _open_as(self, node: Node, directory: Node, name: bytes, access: int) -> int:
         try:

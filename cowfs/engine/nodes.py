@@ -130,7 +130,7 @@ class Nodes:
         self.root = root
         self.by_number = {ROOT: root}
         self.by_inode = {root.inode: root}
-        self._dropping = dropping
+        self.dropping = dropping
         self._last_number = ROOT
         self._doubtful: list[Node] = []
 
@@ -180,7 +180,7 @@ class Nodes:
                 continue
             if node.is_directory and node.parent is not None:
                 continue
-            self._dropping(node)
+            self.dropping(node)
             del self.by_number[node.number]
             if self.by_inode.get(node.inode) is node:
                 del self.by_inode[node.inode]

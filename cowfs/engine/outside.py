@@ -74,7 +74,7 @@ class Outside:
             directory.pristine = False
             try:
                 self._live.watch(directory)
-                self._live.refresh(directory)
+                self._refresh(directory)
                 for name in set(self._live.names(directory)).difference(directory.children):
                     self._caches.stale_entry(directory, name)
                 for name in list(directory.children):
@@ -84,6 +84,9 @@ class Outside:
                     self._caches.stale_entry(directory, name)
                 self._caches.stale_content(directory)
             waiting += [node for node in directory.children.values() if node.is_directory]
+
+    def _refresh(self, directory: Node) -> None:
+        self._live.refresh(directory)
 
     def _revisit(self, directory: Node, name: bytes) -> None:
         self._live.lookup(directory, name)

@@ -136,6 +136,12 @@ class Timeline:
     def set_review(self, review: Review | None) -> None:
         self._set(replace(self.state, review=review))
 
+    def forget_points(self) -> None:
+        for point in self.points:
+            self._journal.put(POINTS, one(point.epoch), None)
+        self.points, self.names = [], {}
+        self.set_review(None)
+
     def doubt(self) -> None:
         self._set(replace(self.state, doubtful=True))
 

@@ -6,8 +6,8 @@ import os
 import stat
 from collections.abc import Iterator
 
-from cowfs.engine.nodes import Caller, Node, failure
 from cowfs.engine.engine import Engine
+from cowfs.engine.nodes import Caller, Node, failure
 from cowfs.errors import PathError
 
 _MOST_LINKS = 40

@@ -45,7 +45,8 @@ class Store:
         self.stamps = Stamps(self._entry(b"stamps", entries.WRITE))
         self._opened.callback(self.stamps.close)
         with contextlib.ExitStack() as unfinished:
-            tail = Tail(self._entry(b"journal-tail", entries.WRITE), f"{self.path}/journal-tail")
+            self._tail = self._entry(b"journal-tail", entries.WRITE)
+            tail = Tail(self._tail, f"{self.path}/journal-tail")
             unfinished.callback(tail.close, clean=False)
             least_size = max(tail.database_size, 0 if create else 1)
             fd = self._database = self._entry(b"journal", entries.LOCATE)
@@ -81,6 +82,24 @@ class Store:
                 f"the store at {self.path} was deleted, so nothing can be rewound",
                 hint="`cowfs drop` forgets the view; the project stays as it is",
             )
+
+    def tail_to_sync(self) -> int:
+        """A descriptor of the caller's own for the journal's newest transactions."""
+        return os.dup(self._tail)
+
+    def copy_to(self, path: str) -> None:
+        """Make a store with the same journal. Nothing is synced."""
+        self.journal.write()
+        _lay_out(path)
+        with contextlib.ExitStack() as opened:
+            directory = entries.open_root(path)
+            opened.callback(entries.close, directory)
+            for name in (b"journal", b"journal-tail"):
+                source = entries.open_entry(self.directory, name, entries.READ)
+                opened.callback(entries.close, source)
+                target = entries.open_entry(directory, name, entries.WRITE)
+                opened.callback(entries.close, target)
+                data.copy_all(source, target)
 
     def reserved(self) -> int:
         return attributes.status(self._reserve).st_size

@@ -5,6 +5,8 @@ import ctypes
 import errno
 import os
 import stat
+import zlib
+from pathlib import Path
 
 from cowfs.engine.nodes import Caller, failure
 
@@ -13,7 +15,10 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 class OnEngine:
-    def __init__(self, workspace):
+    """With `holds_nodes` it keeps every node that it meets, as a kernel's cache does."""
+
+    def __init__(self, workspace, *, holds_nodes=False):
+        self.holds_nodes = holds_nodes
         self.engine = workspace.engine
         self.caller = Caller(PID, os.geteuid(), os.getegid(), 0o022)
 
@@ -28,7 +33,23 @@ class OnEngine:
             if found is None:
                 raise failure(errno.ENOENT)
             node = found[0]
+            node.lookups |= self.holds_nodes
         return node
+
+    def tree(self):
+        """Each path's mode, links, content and xattrs, as `plain_tree` gives them."""
+        found, waiting = {}, [""]
+        for path in waiting:
+            node = self.node(path)
+            status, content = self.engine.status(node), None
+            if node.is_directory:
+                names = [os.fsdecode(name) for name in self.engine.names(node)]
+                waiting += [f"{path}/{name}".lstrip("/") for name in names]
+            elif stat.S_ISREG(status.st_mode):
+                content = zlib.crc32(self.engine.files.read(node, 0, 1 << 24))
+            xattrs = sorted(map(os.fsdecode, self.engine.files.xattr_names(node)))
+            found[path] = (oct(status.st_mode), status.st_nlink, content, xattrs)
+        return found
 
     def place(self, path):
         directory, _, name = path.rpartition("/")
@@ -126,6 +147,20 @@ class OnDirectory:
     def checked(self, result):
         if result:
             raise failure(ctypes.get_errno())
+
+
+def plain_tree(root):
+    return {
+        str(path.relative_to(root)).removeprefix("."): (
+            oct(status.st_mode),
+            status.st_nlink,
+            zlib.crc32(path.read_bytes()) if stat.S_ISREG(status.st_mode) else None,
+            sorted(os.listxattr(path, follow_symlinks=False)),
+        )
+        for top, directories, files in os.walk(root)
+        for path in [root, *(Path(top, name) for name in directories + files)]
+        if (status := path.lstat())
+    }
 
 
 def outcome(act, operation):

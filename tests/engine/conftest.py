@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from cowfs.review.private import PrivateWorkspace
 from cowfs.review.through import ThroughWorkspace
 from tests.engine.acts import PID, OnDirectory, OnEngine, populate
 
@@ -11,18 +12,23 @@ from tests.engine.acts import PID, OnDirectory, OnEngine, populate
 class Bench:
     """An unmounted view of a populated project. `do` acts through it, `outside` behind its back."""
 
-    def __init__(self, project, store):
+    holds_nodes = False
+
+    def __init__(self, project, store, *, create=True):
         self.project, self.store = project, store
         self.outside = OnDirectory(project)
         self.view = None
-        project.mkdir()
-        populate(project)
-        self.open(create=True)
+        if not project.exists():
+            populate(project)
+        self.open(create=create)
 
     def open(self, *, create=False):
         self.close()
-        self.view = ThroughWorkspace(str(self.project), str(self.store), create=create)
-        self.do = OnEngine(self.view)
+        self.view = self.workspace(create)
+        self.do = OnEngine(self.view, holds_nodes=self.holds_nodes)
+
+    def workspace(self, create):
+        return ThroughWorkspace(str(self.project), str(self.store), create=create)
 
     def close(self):
         if self.view is not None:
@@ -35,8 +41,8 @@ class Bench:
     def checkpoint(self, name=None):
         return str(self.view.checkpoint(name, pid=PID).id)
 
-    def commit(self):
-        return self.view.commit(pid=PID)
+    def commit(self, **options):
+        return self.view.commit(pid=PID, **options)
 
     def reclaim(self):
         while self.view.reclaim():
@@ -44,6 +50,37 @@ class Bench:
 
     def changes(self, **options):
         return {change.path: change.change for change in self.view.diff(**options)}
+
+
+class PrivateBench(Bench):
+    def workspace(self, create):
+        commons, name = self.store.parent / "commons", self.store.name
+        commons.mkdir(exist_ok=True)
+        return PrivateWorkspace(
+            str(self.project),
+            str(self.store),
+            commons=str(commons),
+            uid=name,
+            name=name,
+            create=create,
+        )
+
+
+@pytest.fixture
+def private(tmp_path):
+    """Makes private views of one project, by name; with `source`, as its fork."""
+    descriptors, made = len(os.listdir("/proc/self/fd")), []
+
+    def make(name="one", source=None, checkpoint=None):
+        if source is not None:
+            source.view.fork(str(tmp_path / name), uid=name, checkpoint=checkpoint, pid=PID)
+        made.append(PrivateBench(tmp_path / "project", tmp_path / name, create=source is None))
+        return made[-1]
+
+    yield make
+    for bench in made:
+        bench.close()
+    assert len(os.listdir("/proc/self/fd")) <= descriptors, "a descriptor leaked"
 
 
 def _bench(tmp_path, stores):

@@ -1,5 +1,6 @@
 """Reading and mutating one object: its bytes, attributes and xattrs."""
 
+import contextlib
 import errno
 import os
 import stat
@@ -149,6 +150,32 @@ class Files:
 
     def remove_xattr(self, node: Node, name: bytes, pid: int) -> None:
         self._change(node, "removexattr", pid, lambda fd: attributes.remove_xattr(fd, name), name)
+
+    def dress(
+        self, node: Node, mode: int, owner: tuple[int, int], xattrs: dict[bytes, bytes], pid: int
+    ) -> None:
+        """Give an object these attributes, as far as this user may. The owner goes first, since
+        chown clears setuid and capabilities."""
+        status = self._live.status(node)
+        if (status.st_uid, status.st_gid) != owner:
+            with contextlib.suppress(PermissionError):  # Only root can give a file away.
+                self.set_owner(node, *owner, pid)
+        present = self._parts.images.xattrs(node)
+        for name in sorted(present.keys() | xattrs.keys()):
+            if present.get(name) != xattrs.get(name):
+                self._live.ease(node, stat.S_IWUSR)
+                with contextlib.suppress(PermissionError):  # Likewise for security labels.
+                    if name in xattrs:
+                        self.set_xattr(node, name, xattrs[name], 0, pid)
+                    else:
+                        self.remove_xattr(node, name, pid)
+        if (
+            node.kind != stat.S_IFLNK
+            and self._live.shown(node, self._live.status(node)).st_mode != mode
+        ):
+            foreign = self._parts.user and status.st_uid != self._parts.user
+            with contextlib.suppress(*([PermissionError] if foreign else [])):
+                self.set_mode(node, mode, pid)
 
     def _change(
         self,

@@ -196,8 +196,9 @@ class Past:
 
     def _former_place(self, object_id: int) -> Place | None:
         record = self._parts.ledger.get(object_id)
-        recorded = record and (record.places[0] if record.places else record.left)
-        return self.homes.get(object_id) or recorded
+        if object_id in self.homes or record is None:
+            return self.homes.get(object_id)
+        return record.places[0] if record.places else record.left
 
     def path_at(self, place: Place) -> bytes:
         directory = self.path(place.directory)

@@ -17,7 +17,6 @@ from cowfs.engine.through.parts import Parts
 from cowfs.engine.through.past import Past
 from cowfs.engine.through.records import (
     Attach,
-    Attributes,
     Clear,
     Content,
     Move,
@@ -208,7 +207,8 @@ class Steps:
         if step.content and former.content:
             self._restore_content(node, former.content)
         if step.attributes and former.attributes and not self._is_newer(record.attribute_token):
-            self._restore_attributes(node, former.attributes)
+            saved = former.attributes
+            self._files.dress(node, saved.mode, (saved.uid, saved.gid), saved.xattrs, REWIND)
             self._ledger.put(node.id, replace(self._ledger.require(node.id), attribute_token=0))
         if step.times and not self._is_newer(record.token):
             if self._live.status(node).st_mtime_ns != former.image.mtime.ns:
@@ -241,24 +241,3 @@ class Steps:
                 done = 0
                 while done < len(saved):
                     done += self._files.write(node, piece.start + done, saved[done:], REWIND)
-
-    def _restore_attributes(self, node: Node, saved: Attributes) -> None:
-        """The owner first, since chown clears setuid and capabilities."""
-        status = self._live.status(node)
-        if (status.st_uid, status.st_gid) != (saved.uid, saved.gid):
-            with contextlib.suppress(PermissionError):  # Only root can give a file away.
-                self._files.set_owner(node, saved.uid, saved.gid, REWIND)
-        present = self._parts.images.xattrs(node)
-        for name in sorted(present.keys() | saved.xattrs.keys()):
-            if present.get(name) != saved.xattrs.get(name):
-                self._live.ease(node, stat.S_IWUSR)
-                with contextlib.suppress(PermissionError):  # Likewise for security labels.
-                    if name in saved.xattrs:
-                        self._files.set_xattr(node, name, saved.xattrs[name], 0, REWIND)
-                    else:
-                        self._files.remove_xattr(node, name, REWIND)
-        mode = self._live.shown(node, self._live.status(node)).st_mode
-        if mode != saved.mode and node.kind != stat.S_IFLNK:
-            foreign = self._parts.user and status.st_uid != self._parts.user
-            with contextlib.suppress(*([PermissionError] if foreign else [])):
-                self._files.set_mode(node, saved.mode, REWIND)

@@ -1,0 +1,1 @@
+"""Private mode: a lazy overlay on the project, which a commit publishes."""

@@ -1,0 +1,97 @@
+"""What an object of the overlay looks like: its record, over what lower and its layer say."""
+
+import os
+import stat
+
+from msgspec.structs import replace
+
+from cowfs.engine.nodes import Adjusted
+from cowfs.engine.private.contents import Contents
+from cowfs.engine.private.lower import Lower
+from cowfs.engine.private.records import Attributes, Object
+from cowfs.engine.private.state import Records
+from cowfs.store.stamps import stamp_of
+
+NEW_INODES = 1 << 56
+"""The view's own objects are numbered from here, clear of the project's."""
+
+_DIRECTORY_SIZE = 4096
+
+
+class Appearance:
+    def __init__(self, lower: Lower, contents: Contents) -> None:
+        self._lower = lower
+        self._contents = contents
+
+    def beneath(self, records: Records, object_id: int, record: Object) -> os.stat_result | None:
+        """The status of what the project now has at an object's origin, if it is of that type."""
+        if record.base is None:
+            return None
+        status = self._lower.status(self._lower.path(records, object_id))
+        return status if status and stat.S_IFMT(status.st_mode) == record.kind else None
+
+    def follows_lower(self, record: Object) -> bool:
+        """Whether the project's changes of mode and owner show through."""
+        unchanged = record.base is not None and record.attributes == record.base.attributes
+        return unchanged and not record.strata and record.kind in (stat.S_IFREG, stat.S_IFDIR)
+
+    def attributes(self, records: Records, object_id: int, record: Object) -> Attributes:
+        status = self.beneath(records, object_id, record) if self.follows_lower(record) else None
+        if status is None:
+            return record.attributes
+        path = self._lower.path(records, object_id)
+        mode, xattrs = self._lower.true_modes.get(path, status.st_mode), self._lower.xattrs(path)
+        return replace(
+            record.attributes, mode=mode, uid=status.st_uid, gid=status.st_gid, xattrs=xattrs
+        )
+
+    def status(
+        self, records: Records, object_id: int, record: Object, top: os.stat_result | None = None
+    ) -> Adjusted | None:
+        """None for a file whose content was the project's, and has been deleted there."""
+        base, rights = record.base, record.attributes
+        mode, uid, gid = rights.mode, rights.uid, rights.gid
+        links = record.links + (base.links if base else 0)
+        size, blocks = len(rights.target), 0
+        atime = mtime = ctime = record.ctime
+        below = None
+        if record.is_directory or record.needs_lower:
+            below = self.beneath(records, object_id, record)
+        if below is not None:
+            size, blocks = below.st_size, below.st_blocks
+            atime, mtime = below.st_atime_ns, below.st_mtime_ns
+            ctime = max(ctime, below.st_ctime_ns)
+            if self.follows_lower(record):
+                path = self._lower.path(records, object_id)
+                mode = self._lower.true_modes.get(path, below.st_mode)
+                uid, gid = below.st_uid, below.st_gid
+        if record.is_directory:
+            # Some filesystems give every directory one link.
+            links = max(2, links) if below is None else below.st_nlink
+            links += record.links if below is not None and below.st_nlink > 1 else 0
+            size, blocks = (_DIRECTORY_SIZE, 8) if below is None else (size, blocks)
+        elif record.strata:
+            top = top or self._contents.top_status(object_id, record)
+            size, atime, mtime = top.st_size, top.st_mtime_ns, top.st_mtime_ns
+            ctime = max(record.ctime, top.st_ctime_ns)
+            whole = (size + 4095) // 4096 * 8
+            blocks = (
+                top.st_blocks if record.is_whole else min(whole, top.st_blocks + (blocks or whole))
+            )
+        elif record.needs_lower and below is None:
+            return None
+        # Tools that cache by mtime must see that the project has changed since the view did.
+        overtaken = (
+            below is not None
+            and base is not None
+            and not record.strata
+            and below.st_ctime_ns > record.ctime
+            and stamp_of(below).mtime != base.stamp.mtime
+        )
+        if record.mtime is not None and not overtaken:
+            mtime = record.mtime.ns
+        atime = atime if record.atime is None else record.atime.ns
+        inode = record.inode or (base.inode if base else 0)
+        return Adjusted(
+            inode, mode, max(0, links), uid, gid, rights.device, size, blocks, atime, mtime, ctime
+        )

@@ -1,0 +1,218 @@
+"""The engine of a private view."""
+
+import contextlib
+import stat
+
+from msgspec.structs import replace
+
+from cowfs.disk import entries
+from cowfs.engine.conventions import Conventions
+from cowfs.engine.engine import Engine
+from cowfs.engine.nodes import Node, Status
+from cowfs.engine.operations import Named
+from cowfs.engine.private import tree, verify
+from cowfs.engine.private.copyup import CopyUp
+from cowfs.engine.private.files import Files
+from cowfs.engine.private.lower import digest
+from cowfs.engine.private.naming import Naming
+from cowfs.engine.private.outside import PrivateOutside
+from cowfs.engine.private.parts import Parts
+from cowfs.engine.private.publishing.actions import Actions
+from cowfs.engine.private.publishing.publisher import Publisher
+from cowfs.engine.private.reclaim import Reclaimer
+from cowfs.engine.private.reconcile import Reconciler
+from cowfs.engine.private.records import FORKING, LAYERS, PUBLISHING, SEEN, START, Forking, Seen
+from cowfs.engine.private.state import Records
+from cowfs.engine.private.update import Updater
+from cowfs.engine.rulings import Rulings
+from cowfs.engine.timeline import HISTORY, Point
+from cowfs.engine.trees import Comparison, Tree
+from cowfs.errors import Error
+from cowfs.results import Problem, Side
+from cowfs.store.commons import Commons
+from cowfs.store.stamps import SLOTS, Stamp, stamp_of
+from cowfs.store.store import Store
+from cowfs.store.table import number
+
+_NEVER_READ = Seen(0, Stamp(0, 0, 0))
+
+
+class PrivateEngine(Engine):
+    files: Files
+    outside: PrivateOutside
+
+    def __init__(
+        self,
+        project: str,
+        store: str,
+        conventions: Conventions,
+        *,
+        commons: str,
+        uid: str,
+        name: str,
+        create: bool = False,
+    ) -> None:
+        root_fd = entries.open_root(project)
+        with contextlib.ExitStack() as opening, contextlib.ExitStack() as always:
+            always.callback(entries.close, root_fd)
+            opened = opening.enter_context(contextlib.closing(Store(store, create=create)))
+            shared = opening.enter_context(contextlib.closing(Commons(commons, uid)))
+            fd = entries.reopen(root_fd, entries.LOCATE)
+            self._parts = parts = Parts(fd, opened, shared, conventions)
+            opening.callback(parts.descriptors.close_all)
+            super().__init__(parts)
+            self._copy_up = CopyUp(parts)
+            self.naming = naming = Naming(parts, self._copy_up, self.tree)
+            self.files = Files(parts, self._copy_up, naming)
+            self.outside = PrivateOutside(parts)
+            self._history = Reclaimer(parts)
+            self._publisher = Publisher(parts, uid, name, self.tree)
+            with self:
+                self._recover(uid)
+            opening.pop_all()
+
+    def _recover(self, uid: str) -> None:
+        self._begin()
+        self._copy_up.start_generation()
+        for index in range(SLOTS):
+            if self.store.stamps.read(index):
+                self.store.stamps.clear(index)
+        forking = self.store.journal.get(FORKING, b"")
+        if forking is not None and forking.uid == uid:
+            self._start_as_fork(forking)
+        self._parts.frozen = self.store.journal.get(PUBLISHING, b"") is not None
+        with contextlib.suppress(Error, OSError):  # `prepare` tries again, and has someone to tell.
+            self._catch_up()
+        self.save()
+
+    def lookup(self, directory: Node, name: bytes) -> Named | None:
+        return self._parts.live.find(directory, name)
+
+    def status(self, node: Node) -> Status:
+        return self._parts.live.stat(node)
+
+    def names(self, directory: Node) -> list[bytes]:
+        return self._parts.live.listing(directory)
+
+    def tree(self) -> Tree:
+        return tree.PrivateTree(self._parts, self._parts.state, {})
+
+    def compare(self, start: Point, end: Point | None = None) -> Comparison:
+        return tree.compare(self._parts, start, end)
+
+    def verify(self) -> list[Problem]:
+        return verify.verify(self._parts)
+
+    def start(self) -> Point:
+        """The checkpoint at which a fork began, while it has it; else the baseline."""
+        point_id = self.store.journal.get(START, b"")
+        return (point_id and self.timeline.by_id(point_id)) or self.timeline.baseline
+
+    def rewind(self, point: Point, pid: int) -> None:
+        """The project has no part in this, so it is one transaction."""
+        reconciler = Reconciler(self._parts)
+        self.log.add("abort", pid, point.label)
+        past = self._rewind_records(point)
+        self._history.schedule()
+        reconciler.rewound(past, point.epoch)
+        self.save()
+
+    def plan(self, side: Side | None) -> tuple[Actions, Rulings]:
+        return self._publisher.plan(side)
+
+    def commit(self, side: Side | None, message: bytes | None, pid: int) -> tuple[Actions, Rulings]:
+        with contextlib.closing(Reconciler(self._parts)) as reconciler:
+            reconciler.keep_open()
+            self._parts.lower.release()
+            actions, rulings = self._publisher.publish(side, message, pid)
+            self._parts.lower.release()
+            self._note_seen(actions)
+            self._close_generation(message, pid)
+            reconciler.published([*actions.adjusted, *rulings.written])
+        self.save()
+        return actions, rulings
+
+    def _note_seen(self, actions: Actions) -> None:
+        """The view knows what it published, and has yet to read what came out otherwise."""
+        adjusted = set(actions.adjusted)
+        for path in {*actions.files, *adjusted}:
+            status = self._parts.lower.status(path)
+            seen = None
+            if status is not None and stat.S_ISREG(status.st_mode):
+                seen = _NEVER_READ if path in adjusted else Seen(status.st_ino, stamp_of(status))
+            self.store.journal.put(SEEN, digest(path), seen)
+
+    def _close_generation(self, message: bytes | None, pid: int) -> None:
+        self._publisher.forget()
+        self.log.add("commit", pid, message)
+        self.timeline.commit(None)
+        self._copy_up.start_generation()
+        self._history.schedule()
+
+    def update(self, pid: int) -> Actions:
+        """What it changes can be aborted, to the checkpoint that it makes first."""
+        actions, _ = self.plan(None)
+        if actions.merged or actions.conflicts:
+            self.checkpoint(None, "update", pid, None)
+            updater = Updater(self._parts, self._copy_up, self.files, pid)
+            for clash in (*actions.merged, *actions.conflicts):
+                updater.take_in(clash)
+        return actions
+
+    def fork(self, store: str, uid: str, point: Point | None, pid: int) -> None:
+        """The fork gets a copy of the journal, and a share of layers that no longer change."""
+        journal = self.store.journal
+        self.timeline.advance()
+        for key, name in journal.scan(LAYERS):
+            if self.timeline.is_live(number(key)):
+                self._parts.commons.join(name, uid.encode())
+        journal.put(FORKING, b"", Forking(uid, point, pid))
+        try:
+            self.store.copy_to(store)
+        finally:
+            journal.put(FORKING, b"", None)
+        self.log.add("fork", pid, point.label if point else None)
+
+    def _start_as_fork(self, forking: Forking) -> None:
+        journal = self.store.journal
+        journal.put(FORKING, b"", None)
+        if forking.point is not None:
+            self._rewind_records(forking.point)
+        for key, retired in list(journal.scan(HISTORY)):
+            journal.put(HISTORY, key, replace(retired, expired=True, size=None))
+        self.timeline.forget_points()
+        self.log.start_afresh()
+        journal.put(START, b"", self.checkpoint(b"fork", "checkpoint", forking.pid, None).id)
+
+    def _rewind_records(self, point: Point) -> Records | None:
+        past = self._parts.state.at(point) if point.id else None
+        if past is not None:
+            self.timeline.advance()  # What is displaced is noted in an epoch of its own.
+            self._parts.state.restore(past)
+        self.timeline.rewound(point, None)
+        self._copy_up.start_generation()
+        return past
+
+    def _catch_up(self) -> None:
+        if self._parts.frozen:
+            self._finish_publish()
+        self.outside.yield_all_unmeant()
+
+    def _finish_publish(self) -> None:
+        if not self._publisher.was_published():
+            self._publisher.forget()
+            return
+        reconciler, state = Reconciler(self._parts), self._parts.state
+        for base in {entry.base for _, entry in state.all_entries()} - {0}:
+            self.store.journal.put(SEEN, digest(self._parts.lower.path(state, base)), None)
+        self._close_generation(None, 0)
+        reconciler.published([])
+
+    def _tidy(self) -> None:
+        self._parts.contents.release()
+        self._parts.lower.release()
+        self._live.true_modes.clear()
+
+    def _release(self) -> None:
+        self._tidy()
+        self._parts.commons.close()

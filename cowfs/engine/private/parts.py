@@ -1,0 +1,63 @@
+"""The parts that every operation on a private view works with."""
+
+import errno
+
+from cowfs.engine.conventions import Conventions
+from cowfs.engine.nodes import Node, failure
+from cowfs.engine.parts import CommonParts, hidden_name
+from cowfs.engine.private.contents import Contents
+from cowfs.engine.private.lower import Lower
+from cowfs.engine.private.overlay import Overlay
+from cowfs.engine.private.state import State
+from cowfs.store.commons import Commons
+from cowfs.store.store import Store
+
+
+class Parts(CommonParts):
+    live: Overlay
+
+    def __init__(
+        self, root_fd: int, store: Store, commons: Commons, conventions: Conventions
+    ) -> None:
+        # Nobody else writes a layer, so the stamps of the adapter's writes tell nothing.
+        super().__init__(store, conventions, lambda slot: None)
+        hidden = hidden_name(root_fd)
+        self.commons = commons
+        self.state = state = State(self.journal, self.timeline)
+        self.lower = lower = Lower(root_fd, self.journal, hidden)
+        self.contents = contents = Contents(self.journal, self.timeline, commons, lower)
+        self.live = Overlay(root_fd, self.descriptors, self.caches, hidden, state, lower, contents)
+        self.live.nodes.dropping = self._drop
+
+    def begin(self) -> None:
+        """Before a mutation."""
+        if self.frozen:
+            raise failure(errno.EROFS)
+        self.journal.make_room()
+
+    def finish(self, op: str, path: bytes | None, pid: int, detail: bytes | None = None) -> None:
+        """Write the mutation's records and its log entry, as one transaction."""
+        if path is not None:
+            self.log.propose(op, path, pid, detail)
+            self.timeline.propose_mutation()
+            self.journal.keep()
+            self.log.tick()
+        self.journal.write()
+
+    def _drop(self, node: Node) -> None:
+        """Nobody has this node any more, so data that no tree needs can go."""
+        live, epoch = self.live, self.timeline.epoch
+        self.descriptors.close(node)
+        live.numbers.pop(node, None)
+        record = live.ended.pop(node, None)
+        if live.owned.get(node.id) is node:
+            del live.owned[node.id]
+            record = self.state.get(node.id)
+            if record is None or record.base or record.links or record.born != epoch:
+                return
+            self.state.drop_object(node.id)
+        if record is not None and record.strata and record.strata[-1].epoch == epoch:
+            try:
+                self.contents.delete(b"%d" % node.id)
+            except OSError:
+                pass  # It goes with its layer.

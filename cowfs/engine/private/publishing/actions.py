@@ -1,0 +1,102 @@
+"""What a publish does to the project. Nodes here are those of the publishing engine."""
+
+import os
+from dataclasses import dataclass, field
+
+from cowfs.engine.nodes import Node
+from cowfs.engine.private.records import Attributes, Object, Place
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """What the project had under a name when the plan was made."""
+
+    directory: Node
+    name: bytes
+    node: Node
+    status: os.stat_result
+
+
+@dataclass(slots=True)
+class Spot:
+    """A directory of the view, and the project's directory that it becomes."""
+
+    id: int
+    path: bytes
+    node: Node | None
+    parent: "Spot | None" = None
+    lost: bool = False
+    """The project no longer has it. It is made again only if something is to go there."""
+    needed: bool = True
+
+    def require(self) -> None:
+        spot: Spot | None = self
+        while spot is not None and not spot.needed:
+            spot.needed, spot = True, spot.parent
+
+
+@dataclass(slots=True)
+class Update:
+    """Change in place an object that the project has."""
+
+    sighting: Sighting
+    id: int
+    record: Object
+    write: bool
+    merged: bytes | None
+    times: bool
+
+
+@dataclass(slots=True)
+class Arrival:
+    """Give an object a name: by moving or linking `source`, or else by making it."""
+
+    spot: Spot
+    name: bytes
+    id: int
+    record: Object
+    attributes: Attributes
+    replaces: Sighting | None = None
+    source: Sighting | None = None
+    moves: bool = False
+    merged: bytes | None = None
+    inside: Spot | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Finish:
+    """A directory's attributes and times, which come last."""
+
+    spot: Spot
+    record: Object
+    made: bool
+    times: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Clash:
+    """A path that both sides changed. `text` is their merge, with markers unless it is clean."""
+
+    path: bytes
+    place: Place
+    reason: str
+    text: bytes | None = None
+
+
+@dataclass
+class Actions:
+    updates: list[Update] = field(default_factory=list)
+    removals: list[Sighting] = field(default_factory=list)
+    """Children before their directories."""
+    arrivals: list[Arrival] = field(default_factory=list)
+    """Directories before their children."""
+    finishes: list[Finish] = field(default_factory=list)
+    present: dict[int, Sighting] = field(default_factory=dict)
+    """New files of the view that the project already has, byte for byte."""
+    files: list[bytes] = field(default_factory=list)
+    """The paths whose content the view gives or takes."""
+    adjusted: list[bytes] = field(default_factory=list)
+    """The paths that end up other than the view had them."""
+    merged: list[Clash] = field(default_factory=list)
+    settled: list[Clash] = field(default_factory=list)
+    conflicts: list[Clash] = field(default_factory=list)

@@ -1,0 +1,394 @@
+"""From the overlay's entries and the project as it is now, to the actions of a publish."""
+
+import stat
+
+from msgspec.structs import replace
+
+from cowfs.engine.nodes import Node
+from cowfs.engine.private.parts import Parts
+from cowfs.engine.private.publishing import judge as why
+from cowfs.engine.private.publishing.actions import (
+    Actions,
+    Arrival,
+    Clash,
+    Finish,
+    Sighting,
+    Spot,
+    Update,
+)
+from cowfs.engine.private.publishing.arbiter import Arbiter
+from cowfs.engine.private.publishing.judge import Judge, Outcome, Verdict
+from cowfs.engine.private.publishing.outline import Outline
+from cowfs.engine.private.records import ROOT_ID, Entry, Object, Place
+from cowfs.engine.rulings import Rulings, Touched
+from cowfs.engine.through.engine import ThroughEngine
+from cowfs.engine.trees import join
+from cowfs.results import Side
+from cowfs.store.stamps import stamp_of
+
+_UNSEEN = Entry(0, 0)
+
+
+class Planner:
+    """Changes nothing. It goes by paths: the project's object at an origin is the view's object,
+    whatever its inode, since editors save by renaming."""
+
+    def __init__(
+        self,
+        parts: Parts,
+        project: ThroughEngine,
+        outline: Outline,
+        rulings: Rulings,
+        side: Side | None,
+    ) -> None:
+        self._parts = parts
+        self._project = project
+        self._outline = outline
+        self._record = outline.record
+        self._judge = Judge(parts, project)
+        self.actions = Actions()
+        self.touched: list[Touched] = []
+        self._arbiter = Arbiter(parts.conventions, rulings, side, self.actions)
+        self._origins: dict[int, Sighting | None] = {}
+        self._sources: dict[int, list[Sighting]] = {}
+        self._leaving: set[tuple[Node, bytes]] = set()
+        self._updated: dict[int, bool] = {}
+        self._claim_sources()
+        self._waiting = [Spot(ROOT_ID, b"", project.root)]
+        while self._waiting:
+            self._visit(self._waiting.pop())
+        self._update_other_links()
+
+    def _directory(self, object_id: int) -> Node | None:
+        if object_id == ROOT_ID:
+            return self._project.root
+        sighting = self._origin(object_id)
+        return sighting.node if sighting else None
+
+    def _origin(self, object_id: int) -> Sighting | None:
+        """What the project has at an object's origin, if it is of the same type."""
+        chain, current = [], object_id
+        while current != ROOT_ID and current not in self._origins:
+            base = self._record(current).base
+            self._origins[current] = None
+            if base is not None:
+                chain.append((current, base.origin))
+                current = base.origin.directory
+        for current, origin in reversed(chain):
+            self._origins[current] = self._sight_as(origin, current)
+        return self._origins[object_id]
+
+    def _sight_as(self, place: Place, object_id: int) -> Sighting | None:
+        sighting = self._judge.sight(self._directory(place.directory), place.name)
+        return sighting if sighting and sighting.node.kind == self._record(object_id).kind else None
+
+    def _claim_sources(self) -> None:
+        """A name that an object left is the source of a move, if the object got another."""
+        for object_id, places in self._outline.vacated.items():
+            for place in places[: self._outline.arrivals[object_id]]:
+                source = self._sight_as(place, object_id)
+                if source is None:
+                    continue
+                path = source.directory.path(source.name) or b""
+                if source.node.is_directory or not self._parts.conventions.has_rules(path):
+                    self._sources.setdefault(object_id, []).append(source)
+                    self._leaving.add((source.directory, source.name))
+
+    def _visit(self, spot: Spot) -> None:
+        record = self._record(spot.id)
+        made = spot.node is None
+        if spot.node is not None and spot.id not in self._outline.quiet:
+            mtime = stamp_of(self._project.parts.live.status(spot.node)).mtime
+            self._outline.quiet[spot.id] = bool(record.base and record.base.stamp.mtime == mtime)
+        self.actions.finishes.append(
+            Finish(spot, record, made, made or self._outline.quiet[spot.id])
+        )
+        for name, entry in self._outline.entries.get(spot.id, {}).items():
+            self._parts.contents.release()
+            self._name(spot, name, entry)
+
+    def _name(self, spot: Spot, name: bytes, entry: Entry) -> None:
+        path, place = join(spot.path, name), Place(spot.id, name)
+        theirs = self._judge.sight(spot.node, name)
+        if not entry.child:
+            if theirs is not None:
+                self._remove(theirs, entry, path, place)
+            return
+        record = self._record(entry.child)
+        stays = entry.child == entry.base
+        if not stays or self._differs(record):
+            self._touch(path, entry, theirs, record.is_directory)
+        if self._arbiter.is_withheld(path) or not self._is_resolved(path, place, entry):
+            return
+        if theirs is not None and (theirs.directory, name) in self._leaving:
+            theirs = None
+        if stays and record.is_directory:
+            self._keep_directory(spot, name, entry.child, theirs)
+        elif stays and theirs is not None and theirs.node.kind == record.kind:
+            self._update(entry.child, theirs, path, place)
+        elif not stays or self._differs(record):
+            self._bring(spot, name, entry, theirs)
+
+    def _differs(self, record: Object) -> bool:
+        """Whether the view changed more about one of the project's objects than its entries."""
+        if record.base is None or record.strata or record.attributes != record.base.attributes:
+            return True
+        return record.kind == stat.S_IFREG and record.mtime is not None
+
+    def _is_resolved(self, path: bytes, place: Place, entry: Entry) -> bool:
+        record = self._record(entry.child)
+        if self._judge.has_markers(entry.child, record):
+            return self._arbiter.ours_wins(Clash(path, place, why.MARKERS))
+        if entry.unresolved and entry.unresolved == signature(self._parts, entry.child):
+            return self._arbiter.ours_wins(Clash(path, place, why.UNRESOLVED))
+        return True
+
+    def _keep_directory(
+        self, spot: Spot, name: bytes, object_id: int, theirs: Sighting | None
+    ) -> None:
+        path, record = join(spot.path, name), self._record(object_id)
+        if theirs is not None and theirs.node.is_directory:
+            self._waiting.append(Spot(object_id, path, theirs.node, spot))
+            return
+        inside = Spot(object_id, path, None, spot, lost=True, needed=False)
+        arrival = Arrival(spot, name, object_id, record, record.attributes, theirs, inside=inside)
+        self.actions.arrivals.append(arrival)
+        self.actions.adjusted.append(path)
+        self._waiting.append(inside)
+
+    def _update(self, object_id: int, theirs: Sighting, path: bytes, place: Place) -> bool:
+        """Plan the change to an object that the project has. False if the view's side lost."""
+        if object_id not in self._updated:
+            self._updated[object_id] = self._plan_update(object_id, theirs, path, place)
+        return self._updated[object_id]
+
+    def _plan_update(self, object_id: int, theirs: Sighting, path: bytes, place: Place) -> bool:
+        record = self._record(object_id)
+        assert record.base is not None
+        was, mode = record.base.attributes.mode, record.attributes.mode
+        both_chmodded = was != mode and theirs.status.st_mode not in (was, mode)
+        if both_chmodded and not self._arbiter.ours_wins(Clash(path, place, why.MODES)):
+            return False
+        written = self._judge.is_written(object_id, record)
+        if written:
+            verdict = self._weigh(path, place, object_id, object_id, theirs)
+        elif self._judge.is_changed(object_id, record, theirs):
+            verdict = Verdict(Outcome.THEIRS)
+            self.actions.adjusted.append(path)
+            if record.base.origin not in record.places:  # The rename carries the project's edit.
+                self.actions.merged.append(Clash(path, place, ""))
+        else:
+            verdict = Verdict(Outcome.OURS)
+        if verdict.outcome is Outcome.CONFLICT:
+            return False
+        ours, merged = verdict.outcome is Outcome.OURS, verdict.text
+        times = ours and (bool(record.strata) or record.mtime is not None)
+        write = written and (ours or merged is not None)
+        if write or times or record.attributes != record.base.attributes:
+            self.actions.updates.append(Update(theirs, object_id, record, write, merged, times))
+        if record.strata:
+            self.actions.files.append(path)
+        return True
+
+    def _weigh(
+        self, path: bytes, place: Place, object_id: int, base_id: int, theirs: Sighting
+    ) -> Verdict:
+        """The judge's verdict, once conflicts that the view wins have become its own."""
+        verdict = self._judge.weigh(path, object_id, base_id, theirs)
+        clash = Clash(path, place, verdict.reason, verdict.text)
+        if verdict.outcome is Outcome.MERGED and not self._arbiter.is_imposed(path):
+            self.actions.merged.append(clash)
+            self.actions.adjusted.append(path)
+        elif verdict.outcome is Outcome.THEIRS:
+            self.actions.adjusted += [] if self._is_same(object_id, theirs) else [path]
+        elif verdict.outcome is not Outcome.OURS and self._arbiter.ours_wins(clash):
+            return Verdict(Outcome.OURS)
+        return verdict
+
+    def _is_same(self, object_id: int, theirs: Sighting) -> bool:
+        return self._judge.is_identical(object_id, self._record(object_id), theirs)
+
+    def _bring(self, spot: Spot, name: bytes, entry: Entry, theirs: Sighting | None) -> None:
+        """Plan for an object of the view to take a name in the project."""
+        path, place = join(spot.path, name), Place(spot.id, name)
+        object_id, record = entry.child, self._record(entry.child)
+        arrival = Arrival(spot, name, object_id, record, record.attributes)
+        sources = self._sources.get(object_id)
+        arrival.moves = bool(sources)
+        arrival.source = sources[-1] if sources else self._origin(object_id)
+        if record.is_directory and not arrival.moves:
+            arrival.source = None
+        if self._is_there(arrival, entry, theirs) or not self._may_come(arrival, entry, theirs):
+            return
+        if theirs is not None and not self._make_way(arrival, entry, theirs):
+            return
+        if arrival.source is not None and not record.is_directory:
+            self._update(object_id, arrival.source, path, place)
+        if sources:
+            sources.pop()
+        spot.require()
+        self.actions.arrivals.append(arrival)
+        if record.is_directory:
+            node = arrival.source.node if arrival.source else None
+            arrival.inside = Spot(object_id, path, node, spot)
+            self._waiting.append(arrival.inside)
+        elif record.kind == stat.S_IFREG:
+            self.actions.files.append(path)
+
+    def _is_there(self, arrival: Arrival, entry: Entry, theirs: Sighting | None) -> bool:
+        """The project has made the same, or the same rename, as a fork's source does."""
+        record, path = arrival.record, join(arrival.spot.path, arrival.name)
+        if theirs is None or arrival.source is not None or theirs.node.kind != record.kind:
+            return False
+        if record.is_directory:
+            if entry.base and self._record(entry.base).is_directory:
+                return False  # The view put it in the place of another, which has to go first.
+            self._waiting.append(Spot(arrival.id, path, theirs.node, arrival.spot))
+            return True
+        same = not entry.base and self._is_same(arrival.id, theirs)
+        if same and theirs.status.st_mode == record.attributes.mode:
+            self.actions.present.setdefault(arrival.id, theirs)
+            return True
+        return False
+
+    def _may_come(self, arrival: Arrival, entry: Entry, theirs: Sighting | None) -> bool:
+        """Whether the view's object can be had, and still has a place in the project."""
+        spot, record = arrival.spot, arrival.record
+        path, place = join(spot.path, arrival.name), Place(spot.id, arrival.name)
+        orphaned = record.base is not None and arrival.source is None
+        if orphaned and record.needs_lower and not record.strata and entry.child == entry.base:
+            self.actions.adjusted.append(path)
+            return False  # Only its attributes changed, and the view no longer shows it.
+        if orphaned and record.needs_lower:
+            reason = why.BROKEN
+        elif spot.lost and (entry.base or not self._parts.conventions.has_rules(path)):
+            reason = why.PARENT_GONE
+        elif theirs is None and (orphaned or self._was_deleted(entry)):
+            reason = why.DELETED_IN_PROJECT
+        else:
+            return True
+        return self._arbiter.ours_wins(Clash(path, place, reason))
+
+    def _was_deleted(self, entry: Entry) -> bool:
+        """Whether the project deleted a file that the view replaced, as editors do to edit it."""
+        if not entry.base or entry.base in self._sources or self._outline.arrivals[entry.base]:
+            return False
+        return (
+            not self._record(entry.base).is_directory and not self._record(entry.child).is_directory
+        )
+
+    def _make_way(self, arrival: Arrival, entry: Entry, theirs: Sighting) -> bool:
+        """Plan for what the project has under the name to go."""
+        path, place = join(arrival.spot.path, arrival.name), Place(arrival.spot.id, arrival.name)
+        was = self._record(entry.base) if entry.base else None
+        if not theirs.node.is_directory and not arrival.record.is_directory:
+            verdict = self._weigh(path, place, arrival.id, entry.base, theirs)
+            if verdict.outcome is Outcome.THEIRS and not self._is_same(arrival.id, theirs):
+                verdict = Verdict(Outcome.MERGED, text=self._judge.read(theirs))
+            if was and was.base and was.base.attributes.mode == arrival.attributes.mode:
+                kept = stat.S_IFMT(theirs.status.st_mode) == arrival.record.kind
+                mode = theirs.status.st_mode if kept else arrival.attributes.mode
+                arrival.attributes = replace(arrival.attributes, mode=mode)
+            arrival.replaces, arrival.merged = theirs, verdict.text
+            return verdict.outcome is not Outcome.CONFLICT
+        if was is None or was.kind != theirs.node.kind:
+            same_kind = theirs.node.is_directory and arrival.record.is_directory
+            if not self._arbiter.ours_wins(
+                Clash(path, place, why.BOTH_ADDED if same_kind else why.TYPES)
+            ):
+                return False
+            return self._remove(theirs, entry, path, place, forced=True)
+        if self._remove(theirs, entry, path, place):
+            return True
+        if arrival.source is None and theirs.node.is_directory and arrival.record.is_directory:
+            self._waiting.append(Spot(arrival.id, path, theirs.node, arrival.spot))
+        self.actions.adjusted.append(path)
+        return False
+
+    def _remove(
+        self, top: Sighting, entry: Entry, path: bytes, place: Place, *, forced: bool = False
+    ) -> bool:
+        """Plan the removal of all from `top` down. False if any of it has to stay."""
+        found = [(top, entry, path, place, forced)]
+        staying: set[Node] = set()
+        going = []
+        for theirs, known, where, at, doomed in found:
+            if (theirs.directory, theirs.name) in self._leaving:
+                continue
+            if not known.child or theirs is not top:
+                self._touch(where, known, theirs, theirs.node.is_directory, deleted=True)
+            clash = None if doomed else self._objection(theirs, known, where, at, top)
+            withheld = self._arbiter.is_withheld(where)
+            goes = not withheld and (clash is None or self._arbiter.ours_wins(clash))
+            if goes:
+                going.append(theirs)
+                self.actions.files += [where] if theirs.node.kind == stat.S_IFREG else []
+            else:
+                staying.update(theirs.directory.lineage())
+            ruled = self._parts.conventions.has_rules(where) and not withheld
+            if theirs.node.is_directory and (goes or ruled):
+                whiteouts = self._outline.entries.get(known.base, {})
+                for name in self._project.names(theirs.node):
+                    if child := self._judge.sight(theirs.node, name):
+                        below = (
+                            whiteouts.get(name, _UNSEEN),
+                            join(where, name),
+                            Place(known.base, name),
+                        )
+                        found.append((child, *below, doomed or (clash is not None and not ruled)))
+        for theirs in reversed(going):
+            if theirs.node not in staying or not theirs.node.is_directory:
+                self.actions.removals.append(theirs)
+                self._leaving.add((theirs.directory, theirs.name))
+        return (top.directory, top.name) in self._leaving
+
+    def _objection(
+        self, theirs: Sighting, entry: Entry, path: bytes, place: Place, top: Sighting
+    ) -> Clash | None:
+        if not entry.base:
+            return Clash(path, place, why.BOTH_ADDED if theirs is top else why.ADDED_IN_DELETED)
+        was = self._record(entry.base)
+        if self._judge.is_changed(entry.base, was, theirs):
+            return Clash(path, place, why.DELETED_IN_VIEW)
+        return Clash(path, place, why.STALE) if self._judge.is_stale(was, path) else None
+
+    def _update_other_links(self) -> None:
+        """A file that the view changed and then unlinked may live on under a name it never met."""
+        for object_id, places in self._outline.vacated.items():
+            record = self._record(object_id)
+            if object_id in self._updated or record.is_directory or record.base is None:
+                continue
+            if record.base.links + record.links > 0 and self._differs(record):
+                theirs = self._origin(object_id)
+                if theirs is not None:
+                    path = theirs.directory.path(theirs.name) or b""
+                    self._update(object_id, theirs, path, places[0])
+
+    def _touch(
+        self,
+        path: bytes,
+        entry: Entry,
+        theirs: Sighting | None,
+        is_directory: bool,
+        *,
+        deleted: bool = False,
+    ) -> None:
+        if not self._parts.conventions.has_rules(path):
+            return
+        was = self._record(entry.base) if entry.base else None
+        if was is None or was.base is None:
+            base = None
+            contested = theirs is not None and (
+                deleted or not (is_directory and theirs.node.is_directory)
+            )
+        else:
+            base = self._parts.contents.saved_base(entry.base, was.base)
+            contested = theirs is None or self._judge.is_changed(entry.base, was, theirs)
+        self.touched.append(Touched(path, is_directory, deleted, contested, base, entry.basis))
+
+
+def signature(parts: Parts, object_id: int) -> int:
+    """A number that any change to an object in the view changes."""
+    record = parts.state.object(object_id)
+    top = parts.contents.top_status(object_id, record).st_ctime_ns if record.strata else 0
+    return max(1, record.ctime, top)

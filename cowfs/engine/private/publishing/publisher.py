@@ -1,0 +1,170 @@
+"""A publish from start to end, and its recovery.
+
+The private views of a project share one through store, and take turns with it. Whatever is pending
+there is a publish that was cut short, and whoever opens it next takes that back.
+"""
+
+import contextlib
+import os
+import stat
+from collections.abc import Callable, Iterator
+
+from cowfs.disk import entries, removal
+from cowfs.disk.libc import through
+from cowfs.engine.conventions import Conventions
+from cowfs.engine.private.contents import ROLLED_BACK
+from cowfs.engine.private.parts import Parts
+from cowfs.engine.private.publishing.actions import Actions
+from cowfs.engine.private.publishing.apply import Applier
+from cowfs.engine.private.publishing.extras import Extras
+from cowfs.engine.private.publishing.outline import Outline
+from cowfs.engine.private.publishing.plan import Planner
+from cowfs.engine.private.records import PUBLISHING, RECEIPTS
+from cowfs.engine.rulings import Rulings
+from cowfs.engine.through.engine import ThroughEngine
+from cowfs.engine.through.plan import Policy
+from cowfs.engine.trees import Tree
+from cowfs.errors import ConflictError, Error
+from cowfs.results import Side
+
+
+class Publisher:
+    def __init__(self, parts: Parts, uid: str, name: str, tree: Callable[[], Tree]) -> None:
+        self._parts = parts
+        self._journal = parts.journal
+        self._uid = uid.encode()
+        self._name = name
+        self._tree = tree
+
+    def plan(self, side: Side | None) -> tuple[Actions, Rulings]:
+        """What a publish would do."""
+        with self._turn() as project:
+            return self._plan(project, side, None)
+
+    def publish(
+        self, side: Side | None, message: bytes | None, pid: int
+    ) -> tuple[Actions, Rulings]:
+        """Returns once the project has it all. Raises with the project as it was."""
+        with self._turn() as project:
+            receipt = os.urandom(16)
+            self._journal.put(PUBLISHING, b"", receipt)
+            self._journal.sync()
+            self._parts.frozen = True
+            applier, extras = Applier(self._parts, project, pid), Extras(project, pid)
+            try:
+                actions, rulings = self._plan(project, side, extras)
+                if actions.conflicts:
+                    raise refusal(actions)
+                applier.apply(actions)
+                for path, content in rulings.written.items():
+                    applier.doing = path
+                    extras.write(path, content)
+                extras.unlock()
+                applier.finish(actions)
+                project.parts.easing.restore()
+                held = project.past(project.timeline.baseline).held()
+            except (OSError, Error) as error:
+                self._take_back(project)
+                self.forget()
+                if isinstance(error, OSError):
+                    raise _failure(error, applier.doing) from error
+                raise
+            project.store.journal.put(RECEIPTS, self._uid, receipt)
+            project.commit(message, pid)  # The instant of commit.
+            with contextlib.suppress(OSError):
+                self._tidy(project, applier, held)
+        return actions, rulings
+
+    def was_published(self) -> bool:
+        """After a kill: whether the publish in flight got as far as its commit."""
+        with self._turn() as project:
+            return project.store.journal.get(RECEIPTS, self._uid) == self._journal.get(
+                PUBLISHING, b""
+            )
+
+    def forget(self) -> None:
+        """No publish is in flight any more. The caller writes this along with its own records."""
+        self._journal.put(PUBLISHING, b"", None)
+        self._parts.frozen = False
+
+    def _plan(
+        self, project: ThroughEngine, side: Side | None, extras: Extras | None
+    ) -> tuple[Actions, Rulings]:
+        parts, outline = self._parts, Outline(self._parts.state)
+        while True:
+            planner = Planner(parts, project, outline, Rulings(), side)
+            if not planner.touched:
+                return planner.actions, Rulings()
+            since = parts.timeline.baseline.time
+            rulings = parts.conventions.rule(
+                self._tree(), project.tree(), planner.touched, since, self._name
+            )
+            if extras is None or rulings.locks <= extras.locks:
+                return Planner(parts, project, outline, rulings, side).actions, rulings
+            for path in sorted(rulings.locks - extras.locks):
+                extras.lock(path)
+            parts.lower.release()  # What was read before the locks may have changed.
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[ThroughEngine]:
+        commons = self._parts.commons
+        root = os.fsdecode(through(self._parts.live.root.fd))
+        with entries.locked(commons.directory):
+            if not os.path.lexists(commons.publishing):
+                draft = commons.publishing + ".new"
+                removal.remove_tree(draft)
+                ThroughEngine(root, draft, Conventions(), create=True).close()
+                entries.rename(
+                    commons.directory, b"publishing.new", commons.directory, b"publishing"
+                )
+            project = ThroughEngine(root, commons.publishing, Conventions())
+            with contextlib.closing(project), project:
+                project.prepare()
+                self._take_back(project)
+                yield project
+
+    def _take_back(self, project: ThroughEngine) -> None:
+        """Rewind what is pending. Whatever the user has edited since stays."""
+        if not project.timeline.mutations:
+            return
+        past = project.past(project.timeline.baseline)
+        plan = project.plan(project.survey(past), Policy())
+        project.rewind(past, plan, os.getpid())
+        kept = set(plan.kept_objects)
+        for object_id in {*past.objects, *past.homes} - kept:
+            node = past.resolver.node(object_id)
+            if node is not None and node.kind == stat.S_IFREG:
+                with contextlib.suppress(OSError):
+                    self._parts.commons.note_version(project.parts.live.status(node), ROLLED_BACK)
+
+    def _tidy(self, project: ThroughEngine, applier: Applier, held: set[int]) -> None:
+        resolver = project.past(project.timeline.baseline).resolver
+        for node in filter(None, map(resolver.node, held)):
+            # A removed name's content lives on, and our link would show in its link count.
+            if node.held and not node.is_directory and project.status(node).st_nlink:
+                project.naming.release(node)
+        for node, note in applier.in_place:
+            self._parts.commons.note_version(project.parts.live.status(node), note)
+        while project.reclaim():
+            pass
+
+
+def refusal(actions: Actions) -> ConflictError:
+    reasons = {os.fsdecode(clash.path): clash.reason for clash in actions.conflicts}
+    counted = "1 path conflicts" if len(reasons) == 1 else f"{len(reasons)} paths conflict"
+    return ConflictError(
+        f"{counted} with the project, so nothing was published",
+        paths=sorted(reasons),
+        reasons=reasons,
+        hint="`cowfs update` brings the conflicts into the view to resolve;"
+        " `cowfs commit --ours` or `--theirs` settles them for one side",
+    )
+
+
+def _failure(error: OSError, path: bytes) -> Error:
+    return Error(
+        f"cannot publish {os.fsdecode(path) or 'the view'}: {error.strerror}",
+        paths=[os.fsdecode(path)] if path else [],
+        hint="the project is as it was and the changes are still pending; remove the cause and"
+        " commit again",
+    )
