@@ -47,7 +47,7 @@ def test_abort_leaves_edits_to_other_paths(
     assert view.changes() == {"a": "modified", "dir/c": "deleted", "dir/new": "added"}
     assert not view.status()["tainted"]
     view.cowfs("abort")
-    del theirs["dir/new"]
+    theirs.pop("dir/new", None)  # Only a through view put it there.
     expected = theirs | {name: baseline[name] for name in ("a", "dir/c")}
     for root in (view.path, view.project):
         assert_same(expected, snapshot(root), times=False)

@@ -51,6 +51,8 @@ class SharedMount:
             grow_old(self.view.project, self.layout)
             handle.status()
         self.baseline = snapshot(self.view.project)
+        # Unless the view reads the new files, the next test's writes come from stale reads.
+        self.view.assert_shows(self.baseline)
         self.clean = True
 
     def _look(self) -> Snapshot:

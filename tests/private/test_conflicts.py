@@ -87,9 +87,10 @@ def test_conflict_is_refused_until_a_side_is_chosen(
         settled = view.cowfs.json("commit", f"--{side}")["settled"]
         assert [conflict["path"] for conflict in settled] == [path]
         published = snapshot(view.project)
-        scope = path if side == "ours" else side
+        # The place itself is left out: its mtime is neither side's if both changed its entries.
+        scope = path if side == "ours" else f"{side}/"
         chosen, landed = (
-            {name: entry for name, entry in tree.items() if Path(name).is_relative_to(scope)}
+            {name: entry for name, entry in tree.items() if name.startswith(scope)}
             for tree in (chosen, published)
         )
         assert_same(chosen, landed)

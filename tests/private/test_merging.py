@@ -79,11 +79,10 @@ def test_same_change_on_both_sides_is_no_conflict(workspace: Workspace, view: Vi
 
 
 def test_outside_save_that_changes_no_byte_is_no_conflict(workspace: Workspace, view: View) -> None:
-    workspace.sh(view.path, "cat small >/dev/null; echo view >small; rm a")
+    workspace.sh(view.path, "cat small >/dev/null; echo view | tee small >a")
     workspace.sh(view.project, "cp small draft; mv draft small; touch a")
     view.cowfs("commit")
-    assert (view.project / "small").read_text() == "view\n"
-    assert not (view.project / "a").exists()
+    assert workspace.sh(view.project, "cat small a") == "view\nview\n"
 
 
 def test_edit_after_reading_the_users_version_is_not_stale(view: View) -> None:

@@ -104,5 +104,6 @@ def test_touching_or_deleting_resolves_a_conflict_that_has_no_markers(
     workspace.sh(view.path, "touch small; rm a")
     assert list(refusal(view)) == ["b"]
     workspace.sh(view.path, "touch b")
-    view.assert_commit_publishes()
+    view.cowfs("commit")
+    view.assert_shows(snapshot(view.project))
     assert workspace.sh(view.project, "cat small b; test ! -e a") == "view\0view\0"
