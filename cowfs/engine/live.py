@@ -155,7 +155,7 @@ class Live:
 
     def status(self, node: Node) -> os.stat_result:
         if node.fd < 0 and node.parent is not None:
-            found = self.lookup(node.parent, node.name)
+            found = self._lookup_if_reachable(node.parent, node.name)
             if found is not None and found[0] is node:
                 return found[1]
         return attributes.status(self.fd(node))

@@ -153,6 +153,8 @@ class Nodes:
         directory.children[name] = node
         if node.parent is None:
             node.parent, node.name = directory, name
+        elif node.path() is None:  # Its first name is in a directory that has left the tree.
+            node.aliases, node.parent, node.name = node.places(), directory, name
         else:
             node.aliases += ((directory, name),)
 

@@ -21,6 +21,9 @@ class Spans:
             high = bisect.bisect_right(self._edges, end)
             self._edges[low:high] = [start][low % 2 :] + [end][high % 2 :]
 
+    def total(self) -> int:
+        return sum(self._edges[1::2]) - sum(self._edges[::2])
+
     def covered_from(self, end: int) -> int:
         """The lowest offset from which the set reaches `end` without a gap."""
         return self._edges[-2] if self._edges and self._edges[-1] >= end else end

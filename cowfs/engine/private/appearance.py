@@ -5,6 +5,7 @@ import stat
 
 from msgspec.structs import replace
 
+from cowfs.disk import attributes
 from cowfs.engine.nodes import Adjusted
 from cowfs.engine.private.contents import Contents
 from cowfs.engine.private.lower import Lower
@@ -26,7 +27,8 @@ class Appearance:
     def beneath(self, records: Records, object_id: int, record: Object) -> os.stat_result | None:
         """The status of what the project now has at an object's origin, if it is of that type."""
         if record.base is None:
-            return None
+            kept = self._contents.kept.get(object_id)
+            return None if kept is None else attributes.status(kept)
         status = self._lower.status(self._lower.path(records, object_id))
         return status if status and stat.S_IFMT(status.st_mode) == record.kind else None
 
@@ -74,20 +76,13 @@ class Appearance:
             top = top or self._contents.top_status(object_id, record)
             size, atime, mtime = top.st_size, top.st_mtime_ns, top.st_mtime_ns
             ctime = max(record.ctime, top.st_ctime_ns)
-            whole = (size + 4095) // 4096 * 8
-            blocks = (
-                top.st_blocks if record.is_whole else min(whole, top.st_blocks + (blocks or whole))
-            )
+            stratum = record.strata[-1]
+            covered = self._contents.spans(stratum.epoch, object_id).total() if stratum.floor else 0
+            beneath = (stratum.floor - covered + 511) // 512
+            blocks = top.st_blocks + (min(beneath, blocks) if len(record.strata) == 1 else beneath)
         elif record.needs_lower and below is None:
             return None
-        # Tools that cache by mtime must see that the project has changed since the view did.
-        overtaken = (
-            below is not None
-            and base is not None
-            and not record.strata
-            and below.st_ctime_ns > record.ctime
-            and stamp_of(below).mtime != base.stamp.mtime
-        )
+        overtaken = below is not None and not record.strata and is_overtaken(record, below)
         if record.mtime is not None and not overtaken:
             mtime = record.mtime.ns
         atime = atime if record.atime is None else record.atime.ns
@@ -95,3 +90,10 @@ class Appearance:
         return Adjusted(
             inode, mode, max(0, links), uid, gid, rights.device, size, blocks, atime, mtime, ctime
         )
+
+
+def is_overtaken(record: Object, below: os.stat_result) -> bool:
+    """Whether the project has changed an object since the view did, which tools that cache by
+    mtime must be able to see."""
+    unmodified = record.base is not None and stamp_of(below).mtime == record.base.stamp.mtime
+    return below.st_ctime_ns > record.ctime and not unmodified

@@ -47,6 +47,8 @@ class Contents:
         self._timeline = timeline
         self._commons = commons
         self._lower = lower
+        self.kept: dict[int, int] = {}
+        """Descriptors, by id, of lower files that are still in use after a commit deleted them."""
         self._layers: dict[int, bytes] = {}
         self._spans: dict[bytes, Spans] = {}
         self._open: dict[tuple[int, bytes], int] = {}
@@ -126,7 +128,9 @@ class Contents:
         if epoch != LOWER:
             return self._in_layer(epoch, b"%d" % object_id)
         if record.base is None:
-            raise failure(errno.ESTALE)
+            if object_id not in self.kept:
+                raise failure(errno.ESTALE)
+            return self.kept[object_id]
         path = self._lower.path(records, object_id)
         status = self._lower.status(path)
         if status is None or not stat.S_ISREG(status.st_mode):
@@ -204,6 +208,10 @@ class Contents:
                 entries.close(self._open.pop(next(iter(self._open))))
             self._open[epoch, name] = entries.open_entry(self.layer(epoch), name, entries.READ)
         return self._open[epoch, name]
+
+    def let_go(self, object_id: int) -> None:
+        if object_id in self.kept:
+            entries.close(self.kept.pop(object_id))
 
     def release(self) -> None:
         while self._open:

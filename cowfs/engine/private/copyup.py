@@ -3,26 +3,23 @@
 import errno
 import os
 import stat
-import zlib
 
 from msgspec.structs import replace
 
 from cowfs.disk import attributes, data, entries
-from cowfs.engine.nodes import READ, WRITE, Node, failure
+from cowfs.engine.nodes import WRITE, Node, failure
 from cowfs.engine.private.contents import LOWER, SMALL
-from cowfs.engine.private.lower import digest
 from cowfs.engine.private.parts import Parts
 from cowfs.engine.private.records import (
     ROOT_ID,
-    SEEN,
     Attributes,
     Base,
     Entry,
     Object,
     Place,
-    Seen,
     Stratum,
 )
+from cowfs.engine.private.seen import is_same
 from cowfs.engine.trees import join
 from cowfs.store.stamps import stamp_of, time_of
 
@@ -142,6 +139,8 @@ class CopyUp:
         record = self.enrol(node)
         if record.base is None or record.strata or record.kind != stat.S_IFREG:
             return record
+        if record.base.links + record.links <= 0:
+            return record  # Deleted, and written through a descriptor: its base is settled.
         record = self.rebased(node.id, self.fix_attributes(node), save=save)
         self._live.put(node, record)
         return record
@@ -158,14 +157,13 @@ class CopyUp:
             fresh = self.snapshot(base.origin, path) or base
             base = replace(fresh, attributes=base.attributes)
         ruled = self._parts.conventions.needs_basis(path)
-        seen = self._parts.journal.get(SEEN, digest(path))
-        moved_on = seen is not None and (seen.inode, seen.stamp) != (base.inode, base.stamp)
+        others = self._parts.seen.others(path, base)
         content = None
-        if (ruled or status.st_size <= SMALL) and (ruled or save or moved_on):
+        if (ruled or status.st_size <= SMALL) and (ruled or save or others):
             content = self._read_lower(path, status)
         if content and (ruled or save) and not base.saved:
             base = self._save(object_id, base, content)
-        stale = seen is not None and moved_on and not _is_same(seen, base, content)
+        stale = bool(others) and not any(is_same(seen, base, content) for seen in others)
         return replace(record, base=replace(base, stale=stale))
 
     def _read_lower(self, path: bytes, status: os.stat_result) -> bytes | None:
@@ -243,29 +241,3 @@ class CopyUp:
                 record = replace(record, strata=(*below, Stratum(top.epoch, size)))
                 self._live.put(node, record)
         return record
-
-    def note_read(self, node: Node, path: bytes | None, whole: bytes | None) -> None:
-        """Remember which version of a lower file the view has read."""
-        if path is None or node.written == node.ctime:
-            return
-        node.written = node.ctime
-        status = (
-            self._lower.status(path) if node.id else attributes.status(self._live.fd(node, READ))
-        )
-        if status is not None:
-            complete = whole is not None and len(whole) == status.st_size
-            checksum = zlib.crc32(whole) if whole is not None and complete else None
-            self._parts.journal.put(
-                SEEN, digest(path), Seen(status.st_ino, stamp_of(status), checksum)
-            )
-            try:
-                self._parts.journal.make_room()
-            except OSError:
-                pass  # Reading must work on a full disk. The record is written with the next.
-
-
-def _is_same(seen: Seen, base: Base, content: bytes | None) -> bool:
-    if seen.checksum is not None and content is not None:
-        return seen.checksum == zlib.crc32(content)
-    was, now = seen.stamp, base.stamp
-    return (seen.inode, was.size, was.mtime) == (base.inode, now.size, now.mtime)

@@ -1,7 +1,6 @@
 """The engine of a private view."""
 
 import contextlib
-import stat
 
 from msgspec.structs import replace
 
@@ -13,7 +12,6 @@ from cowfs.engine.operations import Named
 from cowfs.engine.private import tree, verify
 from cowfs.engine.private.copyup import CopyUp
 from cowfs.engine.private.files import Files
-from cowfs.engine.private.lower import digest
 from cowfs.engine.private.naming import Naming
 from cowfs.engine.private.outside import PrivateOutside
 from cowfs.engine.private.parts import Parts
@@ -21,7 +19,7 @@ from cowfs.engine.private.publishing.actions import Actions
 from cowfs.engine.private.publishing.publisher import Publisher
 from cowfs.engine.private.reclaim import Reclaimer
 from cowfs.engine.private.reconcile import Reconciler
-from cowfs.engine.private.records import FORKING, LAYERS, PUBLISHING, SEEN, START, Forking, Seen
+from cowfs.engine.private.records import FORKING, LAYERS, PUBLISHING, START, Forking
 from cowfs.engine.private.state import Records
 from cowfs.engine.private.update import Updater
 from cowfs.engine.rulings import Rulings
@@ -30,11 +28,9 @@ from cowfs.engine.trees import Comparison, Tree
 from cowfs.errors import Error
 from cowfs.results import Problem, Side
 from cowfs.store.commons import Commons
-from cowfs.store.stamps import SLOTS, Stamp, stamp_of
+from cowfs.store.stamps import SLOTS
 from cowfs.store.store import Store
 from cowfs.store.table import number
-
-_NEVER_READ = Seen(0, Stamp(0, 0, 0))
 
 
 class PrivateEngine(Engine):
@@ -134,13 +130,10 @@ class PrivateEngine(Engine):
 
     def _note_seen(self, actions: Actions) -> None:
         """The view knows what it published, and has yet to read what came out otherwise."""
-        adjusted = set(actions.adjusted)
-        for path in {*actions.files, *adjusted}:
-            status = self._parts.lower.status(path)
-            seen = None
-            if status is not None and stat.S_ISREG(status.st_mode):
-                seen = _NEVER_READ if path in adjusted else Seen(status.st_ino, stamp_of(status))
-            self.store.journal.put(SEEN, digest(path), seen)
+        for path in actions.files:
+            self._parts.seen.note_path(path)
+        for path in actions.adjusted:
+            self._parts.seen.doubt(path)
 
     def _close_generation(self, message: bytes | None, pid: int) -> None:
         self._publisher.forget()
@@ -204,7 +197,7 @@ class PrivateEngine(Engine):
             return
         reconciler, state = Reconciler(self._parts), self._parts.state
         for base in {entry.base for _, entry in state.all_entries()} - {0}:
-            self.store.journal.put(SEEN, digest(self._parts.lower.path(state, base)), None)
+            self._parts.seen.note_path(self._parts.lower.path(state, base))
         self._close_generation(None, 0)
         reconciler.published([])
 
@@ -215,4 +208,6 @@ class PrivateEngine(Engine):
 
     def _release(self) -> None:
         self._tidy()
+        for object_id in list(self._parts.contents.kept):
+            self._parts.contents.let_go(object_id)
         self._parts.commons.close()

@@ -22,6 +22,7 @@ from cowfs.store.stamps import Time, stamp_of, time_of
 _CAPABILITIES = b"security.capability"
 _NAMESPACES = (b"user.", b"trusted.", b"security.")
 _PRIVILEGES = stat.S_ISUID | stat.S_ISGID
+_BLOCK = 4096
 _SURELY_FITS = 1024
 """Bytes of xattrs that any filesystem with xattrs can give one file."""
 
@@ -44,9 +45,22 @@ class Files:
         else:
             end = min(offset + length, self._live.stat(node).st_size)
             content = self._contents.read(self._state, node.id, record, offset, end)
-        if record is None or not record.strata:
-            self._copy_up.note_read(node, self._live.lower_path(node), None if offset else content)
+        if (record is None or not record.strata) and node.written != node.ctime:
+            self._note_read(node, None if offset else content)
         return content
+
+    def _note_read(self, node: Node, content: bytes | None) -> None:
+        node.written, parent = node.ctime, node.parent
+        if node.id and (path := self._live.lower_path(node)):
+            self._parts.seen.note_path(path, content)
+        elif not node.id and parent is not None and self._live.has_lower(parent):
+            directory = attributes.status(self._live.fd(parent)).st_ino
+            status = attributes.status(self._live.fd(node))
+            self._parts.seen.note(directory, node.name, status, content)
+        try:
+            self._parts.journal.make_room()
+        except OSError:
+            pass  # Reading must work on a full disk. The record is written with the next.
 
     def read_link(self, node: Node) -> bytes:
         if node.id:
@@ -58,13 +72,20 @@ class Files:
         if record is None or record.is_whole:
             return data.seek(self._live.fd(node, READ), offset, whence)
         size, wants_data = self._live.stat(node).st_size, whence == os.SEEK_DATA
-        if 0 <= offset < size:
-            for run, is_data in self._contents.segments(self._state, node.id, record, offset, size):
-                if is_data == wants_data:
-                    return run.start
-            if not wants_data:
-                return size
-        raise failure(errno.ENXIO)
+        if not 0 <= offset < size:
+            raise failure(errno.ENXIO)
+        # Runs are exact to the byte, but a filesystem's block is data if any of it is.
+        position, start = offset, offset - offset % _BLOCK
+        for run, is_data in self._contents.segments(self._state, node.id, record, start, size):
+            low, high = run.start - run.start % _BLOCK, run.end + -run.end % _BLOCK
+            if is_data and wants_data:
+                return max(offset, low)
+            if is_data and low > position:
+                break
+            position = high if is_data else position
+        if wants_data:
+            raise failure(errno.ENXIO)
+        return min(position, size)
 
     def descriptor_to_sync(self, node: Node) -> int:
         if node.id and self._live.record(node).strata:

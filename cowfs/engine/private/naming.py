@@ -233,6 +233,8 @@ class Naming:
         live.nodes.unplace(directory, name)
         if new is not None:
             live.place(new, directory, name)
+        elif decided is None and record.base is not None and live.find(directory, name):
+            self._parts.caches.stale_entry(directory, name)  # The project has since added it too.
 
     def _require_empty(self, node: Node) -> None:
         if not node.is_directory:

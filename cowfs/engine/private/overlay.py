@@ -72,6 +72,8 @@ class Overlay(Live):
         if self.nodes.by_inode.get(node.inode) is node:
             del self.nodes.by_inode[node.inode]
         self.ended[node] = record
+        for name in list(node.children):
+            self.nodes.unplace(node, name)
 
     def node(self, object_id: int) -> Node:
         if object_id not in self.owned:

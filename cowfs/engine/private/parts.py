@@ -8,6 +8,7 @@ from cowfs.engine.parts import CommonParts, hidden_name
 from cowfs.engine.private.contents import Contents
 from cowfs.engine.private.lower import Lower
 from cowfs.engine.private.overlay import Overlay
+from cowfs.engine.private.seen import Sightings
 from cowfs.engine.private.state import State
 from cowfs.store.commons import Commons
 from cowfs.store.store import Store
@@ -25,6 +26,7 @@ class Parts(CommonParts):
         self.commons = commons
         self.state = state = State(self.journal, self.timeline)
         self.lower = lower = Lower(root_fd, self.journal, hidden)
+        self.seen = Sightings(self.journal, lower)
         self.contents = contents = Contents(self.journal, self.timeline, commons, lower)
         self.live = Overlay(root_fd, self.descriptors, self.caches, hidden, state, lower, contents)
         self.live.nodes.dropping = self._drop
@@ -48,6 +50,7 @@ class Parts(CommonParts):
         """Nobody has this node any more, so data that no tree needs can go."""
         live, epoch = self.live, self.timeline.epoch
         self.descriptors.close(node)
+        self.contents.let_go(node.id)
         live.numbers.pop(node, None)
         record = live.ended.pop(node, None)
         if live.owned.get(node.id) is node:

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from cowfs.disk import entries
-from cowfs.engine.nodes import READ, Node
+from cowfs.engine.nodes import Node
 from cowfs.engine.private.appearance import NEW_INODES
 from cowfs.engine.private.contents import LOWER
 from cowfs.engine.private.parts import Parts
@@ -99,7 +99,7 @@ class Reconciler:
         live = self._live
         for node in live.owned.values():
             record = self._before.object(node.id) if node.parent is None and node.lookups else None
-            if record is not None and record.needs_lower and not record.strata:
+            if record is not None and record.needs_lower:
                 try:
                     fd = self._parts.contents.source(self._before, node.id, record, LOWER)
                 except OSError:
@@ -169,11 +169,8 @@ class Reconciler:
         for directory, name in node.places():
             live.nodes.unplace(directory, name)
         if node in self._kept_open:
-            node.id = 0
-            self._parts.descriptors.pin(node)
-            self._parts.descriptors.give(node, self._kept_open.pop(node), READ)
-        else:
-            live.end(node, _detached(record))
+            self._parts.contents.kept[node.id] = self._kept_open.pop(node)
+        live.end(node, _detached(record))
 
     def _revisit(self, path: bytes) -> None:
         """The project has something else here than the view had."""

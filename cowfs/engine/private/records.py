@@ -72,6 +72,8 @@ class Object(Struct, frozen=True, array_like=True, gc=False):
     """Overrides the time of the top stratum, or of lower."""
     inode: int = 0
     """Set unless it shows the base's."""
+    unresolved: int = 0
+    """Its ctime when an update left it in conflict. Any change to it resolves that."""
 
     @property
     def kind(self) -> int:
@@ -99,8 +101,8 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     child: int
     base: int
     basis: bytes | None = None
-    unresolved: int = 0
-    """The child's ctime when an update left a conflict here. Any change to it resolves that."""
+    reported_lost: bool = False
+    """An update has told that the project no longer has this directory."""
 
 
 class Seen(Struct, frozen=True, array_like=True, gc=False):
@@ -142,7 +144,7 @@ MARKED = Table(b"m", bool)  # generation; an update has written conflict markers
 LAYERS = Table(b"G", bytes)  # epoch; the value is the layer's name
 LAYER_SIZES = Table(b"g", int)  # epoch
 SPANS = Table(b"W", int)  # epoch, id, start; the value is the end
-SEEN = Table(b"V", Seen)  # digest of the lower path
+SEEN = Table(b"V", Seen)  # the directory's inode number, name; or a linked file's inode number
 EASED = Table(b"e", Eased)  # digest of the lower path
 LAST_ID = Table(b"d", int)
 START = Table(b"s", int)  # the id of the checkpoint at which a fork began

@@ -7,12 +7,11 @@ from msgspec.structs import replace
 from cowfs.engine.nodes import Node
 from cowfs.engine.private.copyup import CopyUp
 from cowfs.engine.private.files import Files
-from cowfs.engine.private.lower import digest
 from cowfs.engine.private.parts import Parts
 from cowfs.engine.private.publishing import judge as why
 from cowfs.engine.private.publishing.actions import Clash
 from cowfs.engine.private.publishing.plan import signature
-from cowfs.engine.private.records import MARKED, SEEN, Entry, Object, Place
+from cowfs.engine.private.records import MARKED, Entry, Object, Place
 from cowfs.engine.trees import join
 from cowfs.store.table import one
 
@@ -20,8 +19,8 @@ _FILE_AGAINST_FILE = (why.BOTH_ADDED, why.OVERLAP, why.BINARY, why.UNMERGEABLE, 
 
 
 class Updater:
-    """Makes the project's version the base. Conflicts between directories and files, and lost
-    directories, have no form in the view: they last until the view's side is moved away."""
+    """Makes the project's version the base. A conflict between a directory and a file has no form
+    in the view: it lasts until the view's side is moved away."""
 
     def __init__(self, parts: Parts, copy_up: CopyUp, files: Files, pid: int) -> None:
         self._parts = parts
@@ -41,6 +40,9 @@ class Updater:
         if not entry.child:
             self._bring_back(directory, place, entry)
         elif clash.reason == why.DELETED_IN_PROJECT:
+            self._make_new(place, entry)
+        elif clash.reason == why.PARENT_GONE:
+            self._accept_loss(directory)
             self._make_new(place, entry)
         elif clash.text is not None or clash.reason in _FILE_AGAINST_FILE:
             self._rebase(directory, clash, entry)
@@ -80,7 +82,7 @@ class Updater:
 
     def _with_new_base(self, object_id: int) -> Object:
         record, path = self._state.object(object_id), self._parts.lower.path(self._state, object_id)
-        self._parts.journal.put(SEEN, digest(path), None)
+        self._parts.seen.note_path(path)
         fresh = record.base and self._copy_up.snapshot(record.base.origin, path)
         if (
             record.base is None
@@ -110,10 +112,11 @@ class Updater:
         """The view deleted a file that the project changed. Deleting it again resolves that."""
         self._state.put_entry(place.directory, place.name, None)
         found = self._live.find(directory, place.name)
-        if found is None or found[0].is_directory:
+        if found is None or found[0].is_directory or found[0].id:
+            self._live.nodes.unplace(directory, place.name)
             self._state.put_entry(place.directory, place.name, entry)
             return
-        self._parts.journal.put(SEEN, digest(self._live.lower_path(found[0]) or b""), None)
+        self._parts.seen.note_path(self._live.lower_path(found[0]) or b"")
         self._copy_up.enrol(found[0])
         self._flag(place, Entry(found[0].id, found[0].id), unresolved=True)
 
@@ -128,6 +131,22 @@ class Updater:
             self._state.put_object(entry.child, record)
         self._flag(place, Entry(entry.child, 0), unresolved=True)
 
+    def _accept_loss(self, directory: Node) -> None:
+        """A commit may make these directories again, for the files that are resolved in them."""
+        for each in directory.lineage():
+            entry = self._state.entry(each.parent.id, each.name) if each.parent else None
+            if (
+                each.parent
+                and entry
+                and entry.child == entry.base
+                and not self._live.has_lower(each)
+            ):
+                entry = replace(entry, reported_lost=True)
+                self._state.put_entry(each.parent.id, each.name, entry)
+
     def _flag(self, place: Place, entry: Entry, *, unresolved: bool) -> None:
         mark = signature(self._parts, entry.child) if unresolved else 0
-        self._state.put_entry(place.directory, place.name, replace(entry, unresolved=mark))
+        self._state.put_object(
+            entry.child, replace(self._state.object(entry.child), unresolved=mark)
+        )
+        self._state.put_entry(place.directory, place.name, entry)

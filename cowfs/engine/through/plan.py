@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from cowfs.engine.nodes import Node
 from cowfs.engine.through.parts import Parts
+from cowfs.engine.through.past import Former
 from cowfs.engine.through.records import (
     ROOT_ID,
     Attach,
@@ -221,6 +222,14 @@ class Plan:
             and (node.is_directory or len(places) >= self._survey.links(node))
             for node, places in surplus.items()
         }
+        # Whatever can go at once does, since on a full disk the rest may need its space.
+        occupied = {
+            above for node in surplus for parent, _ in node.places() for above in parent.lineage()
+        }
+        for going, places in surplus.items():
+            if going.id not in self._placed and going not in occupied:
+                self.steps += [Remove(going.id, place, holds[going]) for place in places]
+                places.clear()
         depths = {slot.place: self._depth(slot.place.directory) for slot in active if slot.want}
         filling = [slot for slot in active if depths.get(slot.place) is not None]
         for slot in sorted(filling, key=lambda slot: depths[slot.place] or 0):
@@ -242,10 +251,19 @@ class Plan:
             self.steps += [Remove(node.id, place, holds[node]) for place in surplus[node]]
         self.steps += [Clear(slot.place, slot.token) for slot in active if slot.tainted]
 
+    def _growth(self, item: tuple[int, Former]) -> int:
+        object_id, former = item
+        size = (
+            self._parts.ledger.require(object_id).stamp.size
+            if self._resolver.node(object_id)
+            else 0
+        )
+        return former.content.size - size if former.content else 0
+
     def _order_objects(self) -> None:
         survey = self._survey
         unsettled = {slot.place.directory for slot in self.kept_slots}
-        for object_id, former in self._past.objects.items():
+        for object_id, former in sorted(self._past.objects.items(), key=self._growth):
             node = self._resolver.node(object_id)
             if node is None and object_id not in self._placed:
                 continue

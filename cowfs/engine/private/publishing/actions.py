@@ -70,7 +70,7 @@ class Finish:
     spot: Spot
     record: Object
     made: bool
-    times: bool
+    mtime: int | None
 
 
 @dataclass(frozen=True, slots=True)

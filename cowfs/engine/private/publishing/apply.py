@@ -139,6 +139,7 @@ class Applier:
     def _copy_of(self, node: Node, names: list[tuple[Node, bytes]], now: Attributes) -> Node:
         """Give the project's names for a file a copy of it."""
         directory, temporary = names[0][0], self._temporary()
+        mtimes = {parent: self._live.status(parent).st_mtime_ns for parent, _ in names}
         size = self._live.status(node).st_size
         copy, _ = self._naming.make(
             directory,
@@ -159,6 +160,9 @@ class Applier:
             self._naming.link(copy, parent, beside, self._pid)
             self._naming.rename(parent, beside, parent, name, 0, self._pid)
         self._naming.unlink(directory, temporary, self._pid)
+        for parent, mtime in mtimes.items():
+            with contextlib.suppress(PermissionError):
+                self._files.set_times(parent, None, mtime, self._pid)
         return copy
 
     def _write(self, node: Node, object_id: int, record: Object, merged: bytes | None) -> None:
@@ -270,10 +274,7 @@ class Applier:
         if not finish.made:
             now = self._attributes_of(node)
             wanted = _three_way(record.base.attributes, wanted, now) if record.base else now
-        mtime = record.mtime.ns if record.mtime else None
-        if mtime is None and record.base is not None and not finish.made:
-            mtime = record.base.stamp.mtime  # Our temporary names must leave no trace.
-        self._dress(node, wanted, finish.spot.id, mtime if finish.times else None)
+        self._dress(node, wanted, finish.spot.id, finish.mtime)
 
     def _mtime(self, object_id: int, record: Object) -> int:
         if record.mtime is not None:

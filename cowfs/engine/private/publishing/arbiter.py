@@ -27,7 +27,7 @@ class Arbiter:
 
     def ours_wins(self, clash: Clash) -> bool:
         """Notes the conflict, unless a rule or the user's choice of side settles it."""
-        possible = clash.reason not in (judge.BROKEN, judge.MARKERS)
+        possible = clash.reason not in (judge.BROKEN, judge.MARKERS, judge.IN_THE_WAY)
         if self.is_imposed(clash.path):
             wins = possible
         else:

@@ -24,6 +24,7 @@ DELETED_IN_VIEW = "deleted in the view, changed in the project"
 DELETED_IN_PROJECT = "changed in the view, deleted or moved in the project"
 ADDED_IN_DELETED = "added in the project, in a directory that the view deleted"
 PARENT_GONE = "its directory was moved or deleted in the project"
+IN_THE_WAY = "what the view moved away from here has to stay"
 MODES = "its mode was changed in both"
 BROKEN = "the view has only part of it, and the project's version was rewritten or deleted"
 MARKERS = "it still has conflict markers"
@@ -89,9 +90,11 @@ class Judge:
         return saved != self.content(object_id, record) or top.st_blocks * 512 < top.st_size
 
     def has_markers(self, object_id: int, record: Object) -> bool:
-        if not self._marked or not record.is_whole:
+        if not self._marked or not record.strata or record.needs_lower:
             return False
-        return self._parts.conventions.has_markers(self.content(object_id, record) or b"")
+        size = min(self._contents.top_status(object_id, record).st_size, 3 * LARGEST_MERGE)
+        content = self._contents.read(self._state, object_id, record, 0, size)
+        return self._parts.conventions.has_markers(content)
 
     def content(self, object_id: int, record: Object) -> bytes | None:
         """None unless it is a regular file that is small enough to merge."""

@@ -15,8 +15,8 @@ class Outline:
         """For each of the project's objects, the names that the view took from it."""
         self.arrivals: Counter[int] = Counter()
         """For each object in the view, how many names the view gave it."""
-        self.quiet: dict[int, bool] = {}
-        """Whether a directory had its base's mtime when first seen, before any lock was made."""
+        self.mtimes: dict[int, int | None] = {}
+        """The mtime that each directory is to end with, as decided before any lock was made."""
         for place, entry in state.all_entries():
             self.entries[place.directory][place.name] = entry
             if entry.base and entry.child != entry.base:

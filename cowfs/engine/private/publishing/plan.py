@@ -5,6 +5,7 @@ import stat
 from msgspec.structs import replace
 
 from cowfs.engine.nodes import Node
+from cowfs.engine.private.appearance import is_overtaken
 from cowfs.engine.private.parts import Parts
 from cowfs.engine.private.publishing import judge as why
 from cowfs.engine.private.publishing.actions import (
@@ -24,7 +25,6 @@ from cowfs.engine.rulings import Rulings, Touched
 from cowfs.engine.through.engine import ThroughEngine
 from cowfs.engine.trees import join
 from cowfs.results import Side
-from cowfs.store.stamps import stamp_of
 
 _UNSEEN = Entry(0, 0)
 
@@ -40,7 +40,9 @@ class Planner:
         outline: Outline,
         rulings: Rulings,
         side: Side | None,
+        stuck: frozenset[tuple[Node, bytes]] = frozenset(),
     ) -> None:
+        self._stuck = stuck
         self._parts = parts
         self._project = project
         self._outline = outline
@@ -53,11 +55,17 @@ class Planner:
         self._sources: dict[int, list[Sighting]] = {}
         self._leaving: set[tuple[Node, bytes]] = set()
         self._updated: dict[int, bool] = {}
+        self._named: set[int] = set()
         self._claim_sources()
         self._waiting = [Spot(ROOT_ID, b"", project.root)]
         while self._waiting:
             self._visit(self._waiting.pop())
         self._update_other_links()
+
+    def unmoved(self) -> frozenset[tuple[Node, bytes]]:
+        """The names that were counted as free, though their moves are not to be."""
+        sources = (source for group in self._sources.values() for source in group)
+        return frozenset((source.directory, source.name) for source in sources)
 
     def _directory(self, object_id: int) -> Node | None:
         if object_id == ROOT_ID:
@@ -92,20 +100,24 @@ class Planner:
                 path = source.directory.path(source.name) or b""
                 if source.node.is_directory or not self._parts.conventions.has_rules(path):
                     self._sources.setdefault(object_id, []).append(source)
-                    self._leaving.add((source.directory, source.name))
+                    self._leaving.update({(source.directory, source.name)} - self._stuck)
 
     def _visit(self, spot: Spot) -> None:
         record = self._record(spot.id)
-        made = spot.node is None
-        if spot.node is not None and spot.id not in self._outline.quiet:
-            mtime = stamp_of(self._project.parts.live.status(spot.node)).mtime
-            self._outline.quiet[spot.id] = bool(record.base and record.base.stamp.mtime == mtime)
-        self.actions.finishes.append(
-            Finish(spot, record, made, made or self._outline.quiet[spot.id])
-        )
+        if spot.id not in self._outline.mtimes:
+            self._outline.mtimes[spot.id] = self._final_mtime(spot, record)
+        finish = Finish(spot, record, spot.node is None, self._outline.mtimes[spot.id])
+        self.actions.finishes.append(finish)
         for name, entry in self._outline.entries.get(spot.id, {}).items():
             self._parts.contents.release()
             self._name(spot, name, entry)
+
+    def _final_mtime(self, spot: Spot, record: Object) -> int | None:
+        """The view's, unless the project has changed the directory since. Then it must be new."""
+        theirs = spot.node and self._project.parts.live.status(spot.node)
+        if record.mtime is None:
+            return theirs.st_mtime_ns if theirs else None
+        return None if theirs and is_overtaken(record, theirs) else record.mtime.ns
 
     def _name(self, spot: Spot, name: bytes, entry: Entry) -> None:
         path, place = join(spot.path, name), Place(spot.id, name)
@@ -116,14 +128,18 @@ class Planner:
             return
         record = self._record(entry.child)
         stays = entry.child == entry.base
+        self._named.add(entry.child)
         if not stays or self._differs(record):
             self._touch(path, entry, theirs, record.is_directory)
-        if self._arbiter.is_withheld(path) or not self._is_resolved(path, place, entry):
+        if self._arbiter.is_withheld(path) or not self._is_resolved(path, place, entry.child):
+            return
+        if theirs is not None and (theirs.directory, name) in self._stuck:
+            self._arbiter.ours_wins(Clash(path, place, why.IN_THE_WAY))
             return
         if theirs is not None and (theirs.directory, name) in self._leaving:
             theirs = None
         if stays and record.is_directory:
-            self._keep_directory(spot, name, entry.child, theirs)
+            self._keep_directory(spot, name, entry, theirs)
         elif stays and theirs is not None and theirs.node.kind == record.kind:
             self._update(entry.child, theirs, path, place)
         elif not stays or self._differs(record):
@@ -135,22 +151,23 @@ class Planner:
             return True
         return record.kind == stat.S_IFREG and record.mtime is not None
 
-    def _is_resolved(self, path: bytes, place: Place, entry: Entry) -> bool:
-        record = self._record(entry.child)
-        if self._judge.has_markers(entry.child, record):
+    def _is_resolved(self, path: bytes, place: Place, object_id: int) -> bool:
+        record = self._record(object_id)
+        if self._judge.has_markers(object_id, record):
             return self._arbiter.ours_wins(Clash(path, place, why.MARKERS))
-        if entry.unresolved and entry.unresolved == signature(self._parts, entry.child):
+        if record.unresolved and record.unresolved == signature(self._parts, object_id):
             return self._arbiter.ours_wins(Clash(path, place, why.UNRESOLVED))
         return True
 
     def _keep_directory(
-        self, spot: Spot, name: bytes, object_id: int, theirs: Sighting | None
+        self, spot: Spot, name: bytes, entry: Entry, theirs: Sighting | None
     ) -> None:
-        path, record = join(spot.path, name), self._record(object_id)
+        path, object_id, record = join(spot.path, name), entry.child, self._record(entry.child)
         if theirs is not None and theirs.node.is_directory:
             self._waiting.append(Spot(object_id, path, theirs.node, spot))
             return
-        inside = Spot(object_id, path, None, spot, lost=True, needed=False)
+        lost = theirs is not None or not entry.reported_lost
+        inside = Spot(object_id, path, None, spot, lost=lost or spot.lost, needed=False)
         arrival = Arrival(spot, name, object_id, record, record.attributes, theirs, inside=inside)
         self.actions.arrivals.append(arrival)
         self.actions.adjusted.append(path)
@@ -315,6 +332,10 @@ class Planner:
         for theirs, known, where, at, doomed in found:
             if (theirs.directory, theirs.name) in self._leaving:
                 continue
+            if (theirs.directory, theirs.name) in self._stuck:
+                staying.update(theirs.directory.lineage())
+                self.actions.adjusted.append(where)
+                continue
             if not known.child or theirs is not top:
                 self._touch(where, known, theirs, theirs.node.is_directory, deleted=True)
             clash = None if doomed else self._objection(theirs, known, where, at, top)
@@ -356,13 +377,14 @@ class Planner:
         """A file that the view changed and then unlinked may live on under a name it never met."""
         for object_id, places in self._outline.vacated.items():
             record = self._record(object_id)
-            if object_id in self._updated or record.is_directory or record.base is None:
+            if object_id in self._named or record.is_directory or record.base is None:
                 continue
             if record.base.links + record.links > 0 and self._differs(record):
                 theirs = self._origin(object_id)
                 if theirs is not None:
                     path = theirs.directory.path(theirs.name) or b""
-                    self._update(object_id, theirs, path, places[0])
+                    if self._is_resolved(path, places[0], object_id):
+                        self._update(object_id, theirs, path, places[0])
 
     def _touch(
         self,
@@ -385,6 +407,18 @@ class Planner:
             base = self._parts.contents.saved_base(entry.base, was.base)
             contested = theirs is None or self._judge.is_changed(entry.base, was, theirs)
         self.touched.append(Touched(path, is_directory, deleted, contested, base, entry.basis))
+
+
+def plan(
+    parts: Parts, project: ThroughEngine, outline: Outline, rulings: Rulings, side: Side | None
+) -> Planner:
+    """A move that loses a conflict leaves its source in place, which may stop another move."""
+    stuck: frozenset[tuple[Node, bytes]] = frozenset()
+    while True:
+        planner = Planner(parts, project, outline, rulings, side, stuck)
+        if planner.actions.conflicts or planner.unmoved() <= stuck:
+            return planner
+        stuck |= planner.unmoved()
 
 
 def signature(parts: Parts, object_id: int) -> int:

@@ -18,7 +18,7 @@ from cowfs.engine.private.publishing.actions import Actions
 from cowfs.engine.private.publishing.apply import Applier
 from cowfs.engine.private.publishing.extras import Extras
 from cowfs.engine.private.publishing.outline import Outline
-from cowfs.engine.private.publishing.plan import Planner
+from cowfs.engine.private.publishing.plan import plan
 from cowfs.engine.private.records import PUBLISHING, RECEIPTS
 from cowfs.engine.rulings import Rulings
 from cowfs.engine.through.engine import ThroughEngine
@@ -92,7 +92,7 @@ class Publisher:
     ) -> tuple[Actions, Rulings]:
         parts, outline = self._parts, Outline(self._parts.state)
         while True:
-            planner = Planner(parts, project, outline, Rulings(), side)
+            planner = plan(parts, project, outline, Rulings(), side)
             if not planner.touched:
                 return planner.actions, Rulings()
             since = parts.timeline.baseline.time
@@ -100,7 +100,7 @@ class Publisher:
                 self._tree(), project.tree(), planner.touched, since, self._name
             )
             if extras is None or rulings.locks <= extras.locks:
-                return Planner(parts, project, outline, rulings, side).actions, rulings
+                return plan(parts, project, outline, rulings, side).actions, rulings
             for path in sorted(rulings.locks - extras.locks):
                 extras.lock(path)
             parts.lower.release()  # What was read before the locks may have changed.
@@ -128,9 +128,9 @@ class Publisher:
         if not project.timeline.mutations:
             return
         past = project.past(project.timeline.baseline)
-        plan = project.plan(project.survey(past), Policy())
-        project.rewind(past, plan, os.getpid())
-        kept = set(plan.kept_objects)
+        steps = project.plan(project.survey(past), Policy())
+        project.rewind(past, steps, os.getpid())
+        kept = set(steps.kept_objects)
         for object_id in {*past.objects, *past.homes} - kept:
             node = past.resolver.node(object_id)
             if node is not None and node.kind == stat.S_IFREG:
