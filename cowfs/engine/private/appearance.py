@@ -11,18 +11,21 @@ from cowfs.engine.private.contents import Contents
 from cowfs.engine.private.lower import Lower
 from cowfs.engine.private.records import Attributes, Object
 from cowfs.engine.private.state import Records
+from cowfs.engine.trees import join
 from cowfs.store.stamps import stamp_of
 
 NEW_INODES = 1 << 56
 """The view's own objects are numbered from here, clear of the project's."""
 
 _DIRECTORY_SIZE = 4096
+_MOST_MISCOUNTS = 4096
 
 
 class Appearance:
     def __init__(self, lower: Lower, contents: Contents) -> None:
         self._lower = lower
         self._contents = contents
+        self._miscounts: dict[tuple[int, int, int], int] = {}
 
     def beneath(self, records: Records, object_id: int, record: Object) -> os.stat_result | None:
         """The status of what the project now has at an object's origin, if it is of that type."""
@@ -70,7 +73,10 @@ class Appearance:
         if record.is_directory:
             # Some filesystems give every directory one link.
             links = max(2, links) if below is None else below.st_nlink
-            links += record.links if below is not None and below.st_nlink > 1 else 0
+            if below is not None and base is not None and below.st_nlink > 1:
+                links += record.links
+                if below.st_nlink != base.links:
+                    links += self._miscount(records, object_id, below)
             size, blocks = (_DIRECTORY_SIZE, 8) if below is None else (size, blocks)
         elif record.strata:
             top = top or self._contents.top_status(object_id, record)
@@ -91,9 +97,24 @@ class Appearance:
             inode, mode, max(0, links), uid, gid, rights.device, size, blocks, atime, mtime, ctime
         )
 
+    def _miscount(self, records: Records, object_id: int, below: os.stat_result) -> int:
+        """Corrects for subdirectories that the project made or removed under names that the
+        overlay decides. Later entries start from what the project has, so this keeps."""
+        key = (object_id, records.generation, below.st_ctime_ns)
+        if key not in self._miscounts:
+            if len(self._miscounts) >= _MOST_MISCOUNTS:
+                self._miscounts.clear()
+            path, count = self._lower.path(records, object_id), 0
+            for name, entry in records.entries(object_id).items():
+                status = self._lower.status(join(path, name))
+                count += bool(entry.base and records.object(entry.base).is_directory)
+                count -= bool(status and stat.S_ISDIR(status.st_mode))
+            self._miscounts[key] = count
+        return self._miscounts[key]
+
 
 def is_overtaken(record: Object, below: os.stat_result) -> bool:
     """Whether the project has changed an object since the view did, which tools that cache by
     mtime must be able to see."""
     unmodified = record.base is not None and stamp_of(below).mtime == record.base.stamp.mtime
-    return below.st_ctime_ns > record.ctime and not unmodified
+    return below.st_mtime_ns > record.ctime and not unmodified

@@ -35,6 +35,8 @@ class PrivateOutside(Outside):
         elif self._overlay.record(node).needs_lower:
             self._caches.stale_content(node)
             self._caches.stale_entry(directory, name)
+        else:
+            self._caches.stale_attributes(node)
 
     def _look_at(self, node: Node, *, written: bool) -> None:
         if node.id:
@@ -46,9 +48,12 @@ class PrivateOutside(Outside):
         self._look_at(directory, written=False)
 
     def _revisit(self, directory: Node, name: bytes) -> None:
-        if self._overlay.find(directory, name) is None:
+        found = self._overlay.find(directory, name)
+        if found is None:
             self._overlay.nodes.unplace(directory, name)
             self._caches.stale_entry(directory, name)
+        elif found[0].id:
+            self._caches.stale_attributes(found[0])
 
     def yield_all_unmeant(self) -> None:
         generation = self._state.generation

@@ -11,7 +11,7 @@ from cowfs.engine.descriptors import Descriptors
 from cowfs.engine.live import Live
 from cowfs.engine.nodes import LOCATE, WRITE, Adjusted, Node, Status, failure
 from cowfs.engine.operations import Named
-from cowfs.engine.private.appearance import Appearance
+from cowfs.engine.private.appearance import NEW_INODES, Appearance
 from cowfs.engine.private.contents import Contents
 from cowfs.engine.private.lower import Lower
 from cowfs.engine.private.records import ROOT_ID, Object
@@ -149,7 +149,12 @@ class Overlay(Live):
         links = 0 if node in self.ended else status.st_nlink
         if node is self.root and self.hidden and links > 2:
             links -= 1
-        return replace(status, st_ino=self.numbers.get(node, node.inode), st_nlink=links)
+        inode = self.numbers.get(node, node.inode)
+        if record.base is not None and not record.inode and not record.needs_lower:
+            below = self.appearance.beneath(self._state, node.id, record)
+            if below is None or (below.st_ino != record.base.inode and not node.is_directory):
+                inode = NEW_INODES + node.id  # Its number may now be another's in the project.
+        return replace(status, st_ino=inode, st_nlink=links)
 
     def shown(self, node: Node, status: os.stat_result) -> Status:
         if node not in self.numbers:

@@ -137,7 +137,11 @@ class Reconciler:
             for name in names:
                 self._caches.stale_entry(directory, name)
         for node, record in records.items():
-            if node.id and node is not live.root:
+            if not node.id or node is live.root:
+                continue
+            # What is left has no name, or is a link in a directory that the view never changed.
+            places = [place for place in node.places() if place[0].path() is not None]
+            if not any(self._rebind(node, record, *place) for place in places):
                 self._end(node, record)
         for path in adjusted:
             self._revisit(path)

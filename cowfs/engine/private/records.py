@@ -150,4 +150,5 @@ LAST_ID = Table(b"d", int)
 START = Table(b"s", int)  # the id of the checkpoint at which a fork began
 FORKING = Table(b"f", Forking)
 PUBLISHING = Table(b"F", bytes)  # the receipt that a publish in flight will leave
+UNTIDY = Table(b"q", bool)  # in the journal of publishing: an epoch that may hold spare links
 RECEIPTS = Table(b"Q", bytes)  # in the journal of publishing: the view's uid

@@ -33,4 +33,7 @@ class Parts(CommonParts):
         if record is not None:
             token = self.log.now if slot.foreign else record.token
             self.ledger.put(slot.object, replace(record, stamp=slot.stamp, token=token))
-            self.journal.write()
+            try:
+                self.journal.write()
+            except OSError:
+                pass  # A recall must not fail. The record is written with the next.

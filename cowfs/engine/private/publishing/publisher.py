@@ -19,13 +19,16 @@ from cowfs.engine.private.publishing.apply import Applier
 from cowfs.engine.private.publishing.extras import Extras
 from cowfs.engine.private.publishing.outline import Outline
 from cowfs.engine.private.publishing.plan import plan
-from cowfs.engine.private.records import PUBLISHING, RECEIPTS
+from cowfs.engine.private.records import PUBLISHING, RECEIPTS, UNTIDY
 from cowfs.engine.rulings import Rulings
 from cowfs.engine.through.engine import ThroughEngine
 from cowfs.engine.through.plan import Policy
+from cowfs.engine.through.records import HOLDS
+from cowfs.engine.through.resolver import Resolver
 from cowfs.engine.trees import Tree
 from cowfs.errors import ConflictError, Error
 from cowfs.results import Side
+from cowfs.store.table import number, one
 
 
 class Publisher:
@@ -62,7 +65,8 @@ class Publisher:
                 extras.unlock()
                 applier.finish(actions)
                 project.parts.easing.restore()
-                held = project.past(project.timeline.baseline).held()
+                for node, note in applier.in_place:
+                    self._parts.commons.note_version(project.parts.live.status(node), note)
             except (OSError, Error) as error:
                 self._take_back(project)
                 self.forget()
@@ -70,9 +74,9 @@ class Publisher:
                     raise _failure(error, applier.doing) from error
                 raise
             project.store.journal.put(RECEIPTS, self._uid, receipt)
+            project.store.journal.put(UNTIDY, one(project.timeline.epoch), True)
             project.commit(message, pid)  # The instant of commit.
-            with contextlib.suppress(OSError):
-                self._tidy(project, applier, held)
+            self._tidy(project)
         return actions, rulings
 
     def was_published(self) -> bool:
@@ -121,6 +125,7 @@ class Publisher:
             with contextlib.closing(project), project:
                 project.prepare()
                 self._take_back(project)
+                self._tidy(project)
                 yield project
 
     def _take_back(self, project: ThroughEngine) -> None:
@@ -137,16 +142,19 @@ class Publisher:
                 with contextlib.suppress(OSError):
                     self._parts.commons.note_version(project.parts.live.status(node), ROLLED_BACK)
 
-    def _tidy(self, project: ThroughEngine, applier: Applier, held: set[int]) -> None:
-        resolver = project.past(project.timeline.baseline).resolver
-        for node in filter(None, map(resolver.node, held)):
-            # A removed name's content lives on, and our link would show in its link count.
-            if node.held and not node.is_directory and project.status(node).st_nlink:
-                project.naming.release(node)
-        for node, note in applier.in_place:
-            self._parts.commons.note_version(project.parts.live.status(node), note)
-        while project.reclaim():
-            pass
+    def _tidy(self, project: ThroughEngine) -> None:
+        """Where a removed name's content lives on, the store's link would show in its count.
+        What fails here is left for the next turn."""
+        journal, resolver = project.store.journal, Resolver(project.parts)
+        with contextlib.suppress(OSError):
+            for epoch, _ in list(journal.scan(UNTIDY)):
+                for key, _ in journal.scan(HOLDS, epoch, epoch + b"\xff"):
+                    node = resolver.node(number(key, 1))
+                    if node and node.held and project.status(node).st_nlink:
+                        project.naming.release(node)
+                journal.put(UNTIDY, epoch, None)
+                while project.reclaim():
+                    pass
 
 
 def refusal(actions: Actions) -> ConflictError:
