@@ -156,8 +156,8 @@ class Reconciler:
             return False
         if live.nodes.by_inode.get(node.inode) is node:
             del live.nodes.by_inode[node.inode]
-        if node.inode != live.inode(status):
-            live.numbers.setdefault(node, node.inode)
+        if node.inode >= NEW_INODES:  # A former number of the project's may be another's by now.
+            live.numbers[node] = node.inode
         node.id, node.inode, node.ctime = 0, live.inode(status), status.st_ctime_ns
         node.generation = entries.generation(live.fd(directory), name)
         node.watched, node.written = False, 0

@@ -228,7 +228,11 @@ class Applier:
         self._contents.release()
         replacing = arrival.replaces is not None
         if arrival.replaces is not None:
-            self._again(arrival.replaces)
+            if self._again(arrival.replaces) is self._nodes.get(arrival.id):
+                # The project has this very link, and a rename onto it would do nothing.
+                if staged is not None:
+                    self._naming.unlink(self._project.root, staged, self._pid)
+                return
             if arrival.record.is_directory:
                 self._naming.unlink(directory, name, self._pid)
                 replacing = False
