@@ -159,6 +159,7 @@ class PrivateEngine(Engine):
         for key, name in journal.scan(LAYERS):
             if self.timeline.is_live(number(key)):
                 self._parts.commons.join(name, uid.encode())
+        journal.fold()  # Else the fork might have to, and wait for all of its copy to be synced.
         journal.put(FORKING, b"", Forking(uid, point, pid))
         try:
             self.store.copy_to(store)
