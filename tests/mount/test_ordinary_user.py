@@ -32,8 +32,9 @@ def test_suite_passes_without_privilege(workspace: Workspace, part: str) -> None
     become = ["unshare", "--mount", sys.executable, "-m", "tests.support.unprivileged", home]
     tests = [Path("tests", name) for name in PARTS[part]]
     options = ["-q", "--tb=short", "-p", "no:cacheprovider", f"--basetemp={home}/tmp"]
-    # Root has already run the other tests on the plain directory.
-    selection = ["-k", "not plain or unprivileged"]
+    # Root has run these. Permissions bind a private view where it copies and publishes old files.
+    repeats = "plain or private-old or private-new or published-new"
+    selection = ["-k", f"unprivileged or not ({repeats})"]
     done = subprocess.run(
         [*become, sys.executable, "-m", "pytest", *options, *selection, *tests],
         cwd=CHECKOUT,
