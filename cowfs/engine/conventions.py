@@ -50,3 +50,12 @@ class Conventions:
 
     def has_markers(self, content: bytes) -> bool:
         return False
+
+    def pins(self, view: Tree, path: bytes, before: bytes | None) -> list[bytes]:
+        """The paths that must stop following the project, now that a private view has replaced
+        this file with an essence. `before` is the content that it began from."""
+        return []
+
+    def companions(self, name: bytes) -> list[bytes]:
+        """The names of the files beside this one that are only valid together with it."""
+        return []

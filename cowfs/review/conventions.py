@@ -25,6 +25,7 @@ VOLATILE = (
     "node_modules/.cache",
 )
 
+_DATABASE_LOGS = (b"-wal", b"-journal")
 _VOLATILE = re.compile(b"(?:^|/)(?:%s)(?:/|\\Z)" % "|".join(map(re.escape, VOLATILE)).encode())
 _INDEX = re.compile(rb"(?:^|/)\.git/(?:(?:modules|worktrees)/.+/)?index\Z", re.DOTALL)
 
@@ -67,6 +68,26 @@ class ToolConventions(Conventions):
 
     def has_markers(self, content: bytes) -> bool:
         return merge.has_markers(content)
+
+    def pins(self, view: Tree, path: bytes, before: bytes | None) -> list[bytes]:
+        """Once the view has staged something, its HEAD must stay on the commit that its index is
+        for. Else its next commit would revert whatever the user has committed meanwhile."""
+        if before is None or index_essence(before) == index_essence(read_file(view, path) or b""):
+            return []
+        directory = path.removesuffix(b"index")
+        head = (read_file(view, directory + b"HEAD") or b"").strip()
+        branch = re.fullmatch(rb"ref:\s*(refs(?:/[^./][^/]*)+)", head)
+        return [
+            directory + name
+            for name in (b"HEAD", b"packed-refs", *(branch.groups() if branch else ()))
+        ]
+
+    def companions(self, name: bytes) -> list[bytes]:
+        """SQLite applies a log to whatever database it finds beside it."""
+        for suffix in _DATABASE_LOGS:
+            if name.endswith(suffix):
+                return [name.removesuffix(suffix)] if name != suffix else []
+        return [name + suffix for suffix in _DATABASE_LOGS if len(name + suffix) <= 255]
 
 
 def _read_git_file(tree: Tree, path: bytes) -> bytes | None:

@@ -90,8 +90,11 @@ class Commons:
         return [name for name in found if name.startswith(self._uid) or self._uses(name)]
 
     def _uses(self, name: bytes) -> bool:
+        return self._has(b"layers/%s/users/%s" % (name, self._uid))
+
+    def _has(self, path: bytes) -> bool:
         try:
-            entries.status(self.directory, b"layers/%s/users/%s" % (name, self._uid))
+            entries.status(self.directory, path)
         except FileNotFoundError:
             return False
         return True
@@ -114,6 +117,14 @@ class Commons:
             return data.read(fd, 0, attributes.status(fd).st_size)
         finally:
             entries.close(fd)
+
+    def announce(self, token: bytes) -> None:
+        """Tell the forks that began at a state that it has been published."""
+        with contextlib.suppress(FileExistsError):
+            entries.close(entries.create(self.directory, b"versions/" + token, 0o600))
+
+    def is_announced(self, token: bytes) -> bool:
+        return self._has(b"versions/" + token)
 
     def close(self) -> None:
         for fd in (*self._open.values(), self.directory):

@@ -82,6 +82,26 @@ def test_checkpoints_aborts_and_forks_follow_the_model(private, tmp_path, seed, 
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+def test_a_fork_lands_on_top_of_its_sources_commit(private, tmp_path, seed):
+    source, chance = private(), random.Random(seed)
+    plain = copy(source.project, tmp_path / "plain")
+    work(source, plain, chance, 25)
+    fork, inherited = private("fork", source), copy(plain, tmp_path / "inherited")
+    fork.do.holds_nodes = seed % 2
+    work(fork, plain, chance, chance.choice([0, 15]))
+    source.commit()
+    assert fork.view.check() == []
+    if seed % 3 == 0:
+        fork.abort()
+        assert fork.changes() == {}
+        copy(inherited, plain)
+    work(fork, plain, chance, 15)
+    assert fork.do("tree") == plain_tree(plain)
+    fork.commit()
+    assert plain_tree(fork.project) == plain_tree(plain)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_the_patch_between_two_trees_applies(private, tmp_path, seed):
     bench, chance, old = private(), random.Random(seed), tmp_path / "old"
     (bench.project / "c/a").unlink()  # A diff shows only the hard links that the view has met.

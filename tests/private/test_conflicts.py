@@ -112,6 +112,9 @@ def test_conflict_is_resolved_in_the_view_after_an_update(
         start = lines.index(OURS_MARKER)
         assert lines[start + 1 : start + 5] == ["view", "=======", "user", THEIRS_MARKER]
     assert list(refusal(view)) == [path]
+    if kind == "file-directory":  # The project's directory can only be deleted once it is seen.
+        (view.path / path).unlink()
+        assert (view.path / path / "file").read_text() == "user\n"
     workspace.sh(view.path, f"rm -rf {path}; echo resolved >{path}")
     view.cowfs("commit")
     assert (view.project / path).read_text() == "resolved\n"

@@ -27,6 +27,10 @@ class Appearance:
         self._contents = contents
         self._miscounts: dict[tuple[int, int, int], int] = {}
 
+    def forget(self) -> None:
+        """The entries have been given other bases."""
+        self._miscounts.clear()
+
     def beneath(self, records: Records, object_id: int, record: Object) -> os.stat_result | None:
         """The status of what the project now has at an object's origin, if it is of that type."""
         if record.base is None:

@@ -198,6 +198,8 @@ class Contents:
     def saved_base(self, object_id: int, base: Base) -> bytes | None:
         if not base.stamp.size and stat.S_ISREG(base.attributes.mode):
             return b""
+        if base.inherited and base.stamp.size <= SMALL:
+            return data.read(self._in_layer(base.inherited, b"%d" % object_id), 0, base.stamp.size)
         if not base.saved:
             return None
         return data.read(self._in_layer(base.saved, b"%d.base" % object_id), 0, base.stamp.size)

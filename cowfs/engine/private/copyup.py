@@ -43,8 +43,23 @@ class CopyUp:
 
     def enrol(self, node: Node) -> Object:
         """The node's record, made if need be, with those of the directories above it."""
-        if node.id:
-            return self._live.record(node)
+        if not node.id:
+            self._enter_with_ancestors(node)
+        record = self._live.record(node)
+        if record.base is not None and record.base.links > 1 and not node.is_directory:
+            self._enter_links(node)
+        return record
+
+    def _enter_links(self, node: Node) -> None:
+        """Each name that a file is changed through must lead to it, whatever becomes of the
+        first one in the project."""
+        for directory, name in node.places():
+            if directory.path() is not None:
+                self.enrol(directory)
+                if self._state.entry(directory.id, name) is None:
+                    self._state.put_entry(directory.id, name, Entry(node.id, node.id))
+
+    def _enter_with_ancestors(self, node: Node) -> None:
         if self._live.confirm(node) is None or node.parent is None:
             raise failure(errno.ESTALE)
         unentered = []
@@ -54,7 +69,6 @@ class CopyUp:
             unentered.append(each)
         for each in reversed(unentered):
             self._enter(each)
-        return self._live.record(node)
 
     def _enter(self, node: Node) -> None:
         path = self._live.lower_path(node)

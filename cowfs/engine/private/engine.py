@@ -12,6 +12,7 @@ from cowfs.engine.operations import Named
 from cowfs.engine.private import tree, verify
 from cowfs.engine.private.copyup import CopyUp
 from cowfs.engine.private.files import Files
+from cowfs.engine.private.inheritance import Inheritance
 from cowfs.engine.private.naming import Naming
 from cowfs.engine.private.outside import PrivateOutside
 from cowfs.engine.private.parts import Parts
@@ -19,7 +20,15 @@ from cowfs.engine.private.publishing.actions import Actions
 from cowfs.engine.private.publishing.publisher import Publisher
 from cowfs.engine.private.reclaim import Reclaimer
 from cowfs.engine.private.reconcile import Reconciler
-from cowfs.engine.private.records import FORKING, LAYERS, PUBLISHING, START, Forking
+from cowfs.engine.private.records import (
+    FORKING,
+    INHERITED,
+    LAYERS,
+    PUBLISHING,
+    ROOT_ID,
+    START,
+    Forking,
+)
 from cowfs.engine.private.state import Records
 from cowfs.engine.private.update import Updater
 from cowfs.engine.rulings import Rulings
@@ -62,7 +71,8 @@ class PrivateEngine(Engine):
             self.files = Files(parts, self._copy_up, naming)
             self.outside = PrivateOutside(parts)
             self._history = Reclaimer(parts)
-            self._publisher = Publisher(parts, uid, name, self.tree)
+            self._inheritance = Inheritance(parts)
+            self._publisher = Publisher(parts, uid, name, self.tree, self._absorb)
             with self:
                 self._recover(uid)
             opening.pop_all()
@@ -82,7 +92,10 @@ class PrivateEngine(Engine):
         self.save()
 
     def lookup(self, directory: Node, name: bytes) -> Named | None:
-        return self._parts.live.find(directory, name)
+        found = self._parts.live.find(directory, name)
+        if found is None:
+            self._parts.seen.note_absence(directory.number, name)
+        return found
 
     def status(self, node: Node) -> Status:
         return self._parts.live.stat(node)
@@ -101,8 +114,7 @@ class PrivateEngine(Engine):
 
     def start(self) -> Point:
         """The checkpoint at which a fork began, while it has it; else the baseline."""
-        point_id = self.store.journal.get(START, b"")
-        return (point_id and self.timeline.by_id(point_id)) or self.timeline.baseline
+        return self._parts.fork_point() or self.timeline.baseline
 
     def rewind(self, point: Point, pid: int) -> None:
         """The project has no part in this, so it is one transaction."""
@@ -120,7 +132,9 @@ class PrivateEngine(Engine):
         with contextlib.closing(Reconciler(self._parts)) as reconciler:
             reconciler.keep_open()
             self._parts.lower.release()
-            actions, rulings = self._publisher.publish(side, message, pid)
+            actions, rulings = self._publisher.publish(
+                side, message, self._inheritance.tokens(), pid
+            )
             self._parts.lower.release()
             self._note_seen(actions)
             self._close_generation(message, pid)
@@ -159,8 +173,11 @@ class PrivateEngine(Engine):
         for key, name in journal.scan(LAYERS):
             if self.timeline.is_live(number(key)):
                 self._parts.commons.join(name, uid.encode())
+        token = self._inheritance.token(
+            self.timeline.mutations if point is None else point.mutations
+        )
         journal.fold()  # Else the fork might have to, and wait for all of its copy to be synced.
-        journal.put(FORKING, b"", Forking(uid, point, pid))
+        journal.put(FORKING, b"", Forking(uid, point, pid, token))
         try:
             self.store.copy_to(store)
         finally:
@@ -175,7 +192,10 @@ class PrivateEngine(Engine):
         for key, retired in list(journal.scan(HISTORY)):
             journal.put(HISTORY, key, replace(retired, expired=True, size=None))
         self.timeline.forget_points()
+        root = self._parts.state.object(ROOT_ID)
+        self._parts.state.put_object(ROOT_ID, replace(root, absorbed=False))
         self.log.start_afresh()
+        journal.put(INHERITED, b"", forking.token)
         journal.put(START, b"", self.checkpoint(b"fork", "checkpoint", forking.pid, None).id)
 
     def _rewind_records(self, point: Point) -> Records | None:
@@ -183,6 +203,7 @@ class PrivateEngine(Engine):
         if past is not None:
             self.timeline.advance()  # What is displaced is noted in an epoch of its own.
             self._parts.state.restore(past)
+        self._inheritance.rewound(point)
         self.timeline.rewound(point, None)
         self._copy_up.start_generation()
         return past
@@ -190,7 +211,12 @@ class PrivateEngine(Engine):
     def _catch_up(self) -> None:
         if self._parts.frozen:
             self._finish_publish()
+        self._absorb()
         self.outside.yield_all_unmeant()
+
+    def _absorb(self) -> None:
+        if self._inheritance.absorb(self.start()):
+            self.outside.lost_track()  # Its directories now have the project's beneath them.
 
     def _finish_publish(self) -> None:
         if not self._publisher.was_published():

@@ -50,13 +50,13 @@ class Files:
         return content
 
     def _note_read(self, node: Node, content: bytes | None) -> None:
-        node.written, parent = node.ctime, node.parent
-        if node.id and (path := self._live.lower_path(node)):
+        node.written, parent, path = node.ctime, node.parent, self._live.lower_path(node)
+        if path and node.id:
             self._parts.seen.note_path(path, content)
-        elif not node.id and parent is not None and self._live.has_lower(parent):
+        elif path and parent is not None and self._live.has_lower(parent):
             directory = attributes.status(self._live.fd(parent)).st_ino
             status = attributes.status(self._live.fd(node))
-            self._parts.seen.note(directory, node.name, status, content)
+            self._parts.seen.note(directory, path, status, content)
         try:
             self._parts.journal.make_room()
         except OSError:

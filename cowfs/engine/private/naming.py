@@ -16,6 +16,7 @@ from cowfs.engine.private.appearance import NEW_INODES
 from cowfs.engine.private.contents import SMALL
 from cowfs.engine.private.copyup import CopyUp
 from cowfs.engine.private.parts import Parts
+from cowfs.engine.private.pinning import pin_for
 from cowfs.engine.private.records import DISTILLED, Attributes, Entry, Object, Place, Stratum
 from cowfs.engine.trees import Tree
 from cowfs.store.stamps import time_of
@@ -150,6 +151,8 @@ class Naming:
         if other is not None and other.is_directory and not exchange:
             self._live.end(other, self._live.record(other))
         self._parts.finish("exchange" if exchange else "rename", path, pid, new_path)
+        if self._parts.conventions.has_essence(new_path):
+            pin_for(self._parts, self._copy_up, self._tree, new_path, entered.base)
 
     def _check_rename(
         self, moved: Node, source: Node, target: Node, other: Node | None, flags: int
@@ -225,7 +228,9 @@ class Naming:
                 live.put(node, replace(record, places=tuple(places), links=links, ctime=now))
                 subdirectories += step * node.is_directory
         child = new.id if new else 0
-        decided = Entry(child, entry.base, entry.basis) if child or entry.base else None
+        # What a fork inherited may reach the project yet, and must then stay hidden.
+        hides = entry.base or (old is not None and live.record(old).born < self._parts.forked_at())
+        decided = Entry(child, entry.base, entry.basis) if child or hides else None
         self._state.put_entry(directory.id, name, decided)
         record = live.record(directory)
         links = record.links + subdirectories

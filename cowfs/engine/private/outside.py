@@ -23,6 +23,15 @@ class PrivateOutside(Outside):
             return
         if entry is None:
             super()._look_up(report)
+            node = directory.children.get(name)
+            new = node and report.entry and self._private.seen.was_absent(directory.number, name)
+            if (
+                node
+                and new
+                and node.written != node.ctime
+                and (path := self._overlay.lower_path(node))
+            ):
+                self._private.seen.doubt(path)
             return
         if self._parts.journal.get(DISTILLED, two(self._state.generation, directory.id) + name):
             self._yield_if_unmeant(directory.id, name)

@@ -8,8 +8,10 @@ from cowfs.engine.parts import CommonParts, hidden_name
 from cowfs.engine.private.contents import Contents
 from cowfs.engine.private.lower import Lower
 from cowfs.engine.private.overlay import Overlay
+from cowfs.engine.private.records import START
 from cowfs.engine.private.seen import Sightings
 from cowfs.engine.private.state import State
+from cowfs.engine.timeline import Point
 from cowfs.store.commons import Commons
 from cowfs.store.store import Store
 
@@ -30,6 +32,15 @@ class Parts(CommonParts):
         self.contents = contents = Contents(self.journal, self.timeline, commons, lower)
         self.live = Overlay(root_fd, self.descriptors, self.caches, hidden, state, lower, contents)
         self.live.nodes.dropping = self._drop
+
+    def fork_point(self) -> Point | None:
+        """The checkpoint at which this view began as a fork, while it has it."""
+        point_id = self.journal.get(START, b"") if self.timeline.points else None
+        return self.timeline.by_id(point_id) if point_id else None
+
+    def forked_at(self) -> int:
+        point = self.fork_point()
+        return point.epoch if point else 0
 
     def begin(self) -> None:
         """Before a mutation."""

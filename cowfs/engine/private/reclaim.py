@@ -8,6 +8,7 @@ from cowfs.engine.private.parts import Parts
 from cowfs.engine.private.records import (
     DISTILLED,
     ENTRIES,
+    FORKS,
     INODES,
     LAYER_SIZES,
     LAYERS,
@@ -20,7 +21,7 @@ from cowfs.engine.timeline import Retired
 from cowfs.store.table import Table, number, one
 
 # Those of a generation are keyed by its first epoch, so they go with that.
-_BY_EPOCH: list[Table[Any]] = [ENTRIES, OBJECTS, INODES, DISTILLED, MARKED, REPLACED, SPANS]
+_BY_EPOCH: list[Table[Any]] = [ENTRIES, OBJECTS, INODES, DISTILLED, MARKED, FORKS, REPLACED, SPANS]
 
 
 class Reclaimer(History):

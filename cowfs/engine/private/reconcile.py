@@ -34,6 +34,7 @@ class Reconciler:
         """After a rewind to `past`, which began with epoch `since`; None is the empty overlay."""
         live, self._since = self._live, since
         self._parts.lower.release()
+        live.appearance.forget()
         previous: dict[tuple[Node, bytes], Node | None] = {}
         moved = []
         for node in list(live.owned.values()):

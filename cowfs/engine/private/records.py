@@ -43,6 +43,8 @@ class Base(Struct, frozen=True, array_like=True, gc=False):
     """The epoch whose layer has a copy of its content, or 0."""
     stale: bool = False
     """The view had last read another version."""
+    inherited: int = 0
+    """In a fork, the epoch whose stratum is this version: the source has published it."""
 
 
 class Stratum(Struct, frozen=True, array_like=True, gc=False):
@@ -74,6 +76,8 @@ class Object(Struct, frozen=True, array_like=True, gc=False):
     """Set unless it shows the base's."""
     unresolved: int = 0
     """Its ctime when an update left it in conflict. Any change to it resolves that."""
+    absorbed: bool = False
+    """On a fork's root: what it inherited has been published, and has become its base."""
 
     @property
     def kind(self) -> int:
@@ -127,6 +131,7 @@ class Forking(Struct, frozen=True, array_like=True):
     uid: str
     point: Point | None
     pid: int
+    token: bytes
 
 
 class Eased(Struct, frozen=True, array_like=True):
@@ -145,10 +150,13 @@ LAYERS = Table(b"G", bytes)  # epoch; the value is the layer's name
 LAYER_SIZES = Table(b"g", int)  # epoch
 SPANS = Table(b"W", int)  # epoch, id, start; the value is the end
 SEEN = Table(b"V", Seen)  # the directory's inode number, name; or a linked file's inode number
+SEEN_AT = Table(b"v", Seen)  # digest of the lower path
 EASED = Table(b"e", Eased)  # digest of the lower path
 LAST_ID = Table(b"d", int)
 START = Table(b"s", int)  # the id of the checkpoint at which a fork began
+FORKS = Table(b"T", bytes)  # generation, pending mutations; the token of that state
+INHERITED = Table(b"t", bytes)  # the token of the state at which a fork began
 FORKING = Table(b"f", Forking)
 PUBLISHING = Table(b"F", bytes)  # the receipt that a publish in flight will leave
-UNTIDY = Table(b"q", bool)  # in the journal of publishing: an epoch that may hold spare links
+UNTIDY = Table(b"q", list[bytes])  # in the journal of publishing: an epoch; the tokens to announce
 RECEIPTS = Table(b"Q", bytes)  # in the journal of publishing: the view's uid

@@ -210,7 +210,9 @@ class _Pair:
         old, new = (tree.record(key) for tree in self._trees)
         before = old.strata if old and not self._trees[0].is_baseline else ()
         after = new.strata if new and not self._trees[1].is_baseline else ()
-        if before == after:
+        if before == after or (
+            not before and new and new.base and after[-1].epoch == new.base.inherited
+        ):
             return None
         object_id, record = self._trees[1].sources[key].id, new
         if record is None or not after:

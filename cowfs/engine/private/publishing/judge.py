@@ -25,6 +25,7 @@ DELETED_IN_PROJECT = "changed in the view, deleted or moved in the project"
 ADDED_IN_DELETED = "added in the project, in a directory that the view deleted"
 PARENT_GONE = "its directory was moved or deleted in the project"
 IN_THE_WAY = "what the view moved away from here has to stay"
+COMPANION = "a database and its log were changed on different sides"
 MODES = "its mode was changed in both"
 BROKEN = "the view has only part of it, and the project's version was rewritten or deleted"
 MARKERS = "it still has conflict markers"
@@ -82,12 +83,31 @@ class Judge:
         """Whether the view's content differs from its own base, as a renamed file's does not."""
         if not record.strata or record.base is None:
             return bool(record.strata)
+        if record.base.inherited == record.strata[-1].epoch:
+            return False
         saved = self._contents.saved_base(object_id, record.base)
         top = self._contents.top_status(object_id, record)
         # With no time of its own yet, the stratum is only a copy.
         if saved is None or top.st_size != len(saved) or record.mtime is None:
             return True
         return saved != self.content(object_id, record) or top.st_blocks * 512 < top.st_size
+
+    def differs(self, object_id: int, record: Object) -> bool:
+        """Whether the view changed more about one of the project's objects than its entries."""
+        base = record.base
+        if base is None or record.attributes != base.attributes:
+            return True
+        if record.kind != stat.S_IFREG:
+            return False
+        timed = record.mtime is not None and record.mtime.ns % (1 << 64) != base.stamp.mtime
+        return timed or self.is_written(object_id, record)
+
+    def has_lost_companion(self, record: Object, directory: Node, others: list[bytes]) -> bool:
+        """Whether the project has changed a file that is only valid together with this one."""
+        made = record.atime.ns if record.base is None and record.atime else 0
+        since = max(made, self._parts.timeline.baseline.time)
+        found = (self.sight(directory, other) for other in others)
+        return any(f and f.status.st_size and f.status.st_mtime_ns > since for f in found)
 
     def has_markers(self, object_id: int, record: Object) -> bool:
         if not self._marked or not record.strata or record.needs_lower:

@@ -54,8 +54,9 @@ class Planner:
         self._origins: dict[int, Sighting | None] = {}
         self._sources: dict[int, list[Sighting]] = {}
         self._leaving: set[tuple[Node, bytes]] = set()
-        self._updated: dict[int, bool] = {}
+        self._updated: dict[tuple[int, Node], bool] = {}
         self._named: set[int] = set()
+        self._backups: set[int] = set()
         self._claim_sources()
         self._waiting = [Spot(ROOT_ID, b"", project.root)]
         while self._waiting:
@@ -98,9 +99,25 @@ class Planner:
                 if source is None:
                     continue
                 path = source.directory.path(source.name) or b""
+                if self._is_backup(object_id, place, source, path):
+                    self._backups.add(object_id)
+                    continue
                 if source.node.is_directory or not self._parts.conventions.has_rules(path):
                     self._sources.setdefault(object_id, []).append(source)
                     self._leaving.update({(source.directory, source.name)} - self._stuck)
+
+    def _is_backup(self, object_id: int, place: Place, source: Sighting, path: bytes) -> bool:
+        """The view moved a file aside and made a new one, as editors do. If the project has
+        edited it meanwhile, that edit belongs with the name and not with the old copy."""
+        child, record = (
+            self._outline.entries[place.directory][place.name].child,
+            self._record(object_id),
+        )
+        if not child or record.kind != stat.S_IFREG or self._record(child).base is not None:
+            return False
+        return self._judge.is_changed(object_id, record, source) or self._judge.is_stale(
+            record, path
+        )
 
     def _visit(self, spot: Spot) -> None:
         record = self._record(spot.id)
@@ -123,15 +140,24 @@ class Planner:
         path, place = join(spot.path, name), Place(spot.id, name)
         theirs = self._judge.sight(spot.node, name)
         if not entry.child:
-            if theirs is not None:
+            pinned = not entry.base and self._parts.conventions.needs_basis(path)
+            if theirs is not None and not pinned:
                 self._remove(theirs, entry, path, place)
             return
         record = self._record(entry.child)
         stays = entry.child == entry.base
         self._named.add(entry.child)
-        if not stays or self._differs(record):
+        if not stays or self._judge.differs(entry.child, record):
             self._touch(path, entry, theirs, record.is_directory)
+        elif not record.is_directory and not record.unresolved:
+            self.actions.adjusted += (
+                [path] if record.strata and self._has_moved_on(entry, theirs) else []
+            )
+            return
         if self._arbiter.is_withheld(path) or not self._is_resolved(path, place, entry.child):
+            return
+        splits = self._splits_a_pair(spot, name, record)
+        if splits and not self._arbiter.ours_wins(Clash(path, place, why.COMPANION)):
             return
         if theirs is not None and (theirs.directory, name) in self._stuck:
             self._arbiter.ours_wins(Clash(path, place, why.IN_THE_WAY))
@@ -142,14 +168,20 @@ class Planner:
             self._keep_directory(spot, name, entry, theirs)
         elif stays and theirs is not None and theirs.node.kind == record.kind:
             self._update(entry.child, theirs, path, place)
-        elif not stays or self._differs(record):
+        else:
             self._bring(spot, name, entry, theirs)
 
-    def _differs(self, record: Object) -> bool:
-        """Whether the view changed more about one of the project's objects than its entries."""
-        if record.base is None or record.strata or record.attributes != record.base.attributes:
-            return True
-        return record.kind == stat.S_IFREG and record.mtime is not None
+    def _has_moved_on(self, entry: Entry, theirs: Sighting | None) -> bool:
+        """Whether the project has something else than the base. A stamp will do to tell."""
+        base = self._record(entry.base).base
+        return not (theirs and base and self._parts.contents.is_unchanged(base, theirs.status))
+
+    def _splits_a_pair(self, spot: Spot, name: bytes, record: Object) -> bool:
+        if spot.node is None or not record.strata:
+            return False
+        decided = self._outline.entries[spot.id]
+        others = [each for each in self._parts.conventions.companions(name) if each not in decided]
+        return self._judge.has_lost_companion(record, spot.node, others)
 
     def _is_resolved(self, path: bytes, place: Place, object_id: int) -> bool:
         record = self._record(object_id)
@@ -175,9 +207,10 @@ class Planner:
 
     def _update(self, object_id: int, theirs: Sighting, path: bytes, place: Place) -> bool:
         """Plan the change to an object that the project has. False if the view's side lost."""
-        if object_id not in self._updated:
-            self._updated[object_id] = self._plan_update(object_id, theirs, path, place)
-        return self._updated[object_id]
+        key = object_id, theirs.node  # An editor's save may have split its links in the project.
+        if key not in self._updated:
+            self._updated[key] = self._plan_update(object_id, theirs, path, place)
+        return self._updated[key]
 
     def _plan_update(self, object_id: int, theirs: Sighting, path: bytes, place: Place) -> bool:
         record = self._record(object_id)
@@ -233,7 +266,7 @@ class Planner:
         sources = self._sources.get(object_id)
         arrival.moves = bool(sources)
         arrival.source = sources[-1] if sources else self._origin(object_id)
-        if record.is_directory and not arrival.moves:
+        if not arrival.moves and (record.is_directory or object_id in self._backups):
             arrival.source = None
         if self._is_there(arrival, entry, theirs) or not self._may_come(arrival, entry, theirs):
             return
@@ -280,7 +313,9 @@ class Planner:
             reason = why.BROKEN
         elif spot.lost and (entry.base or not self._parts.conventions.has_rules(path)):
             reason = why.PARENT_GONE
-        elif theirs is None and (orphaned or self._was_deleted(entry)):
+        elif theirs is None and (
+            (orphaned and arrival.id not in self._backups) or self._was_deleted(entry)
+        ):
             reason = why.DELETED_IN_PROJECT
         else:
             return True
@@ -379,7 +414,7 @@ class Planner:
             record = self._record(object_id)
             if object_id in self._named or record.is_directory or record.base is None:
                 continue
-            if record.base.links + record.links > 0 and self._differs(record):
+            if record.base.links + record.links > 0 and self._judge.differs(object_id, record):
                 theirs = self._origin(object_id)
                 if theirs is not None:
                     path = theirs.directory.path(theirs.name) or b""

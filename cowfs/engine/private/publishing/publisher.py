@@ -17,6 +17,7 @@ from cowfs.engine.private.parts import Parts
 from cowfs.engine.private.publishing.actions import Actions
 from cowfs.engine.private.publishing.apply import Applier
 from cowfs.engine.private.publishing.extras import Extras
+from cowfs.engine.private.publishing.judge import BROKEN
 from cowfs.engine.private.publishing.outline import Outline
 from cowfs.engine.private.publishing.plan import plan
 from cowfs.engine.private.records import PUBLISHING, RECEIPTS, UNTIDY
@@ -32,7 +33,15 @@ from cowfs.store.table import number, one
 
 
 class Publisher:
-    def __init__(self, parts: Parts, uid: str, name: str, tree: Callable[[], Tree]) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        uid: str,
+        name: str,
+        tree: Callable[[], Tree],
+        catch_up: Callable[[], None],
+    ) -> None:
+        self._catch_up = catch_up
         self._parts = parts
         self._journal = parts.journal
         self._uid = uid.encode()
@@ -45,7 +54,7 @@ class Publisher:
             return self._plan(project, side, None)
 
     def publish(
-        self, side: Side | None, message: bytes | None, pid: int
+        self, side: Side | None, message: bytes | None, tokens: list[bytes], pid: int
     ) -> tuple[Actions, Rulings]:
         """Returns once the project has it all. Raises with the project as it was."""
         with self._turn() as project:
@@ -74,7 +83,7 @@ class Publisher:
                     raise _failure(error, applier.doing) from error
                 raise
             project.store.journal.put(RECEIPTS, self._uid, receipt)
-            project.store.journal.put(UNTIDY, one(project.timeline.epoch), True)
+            project.store.journal.put(UNTIDY, one(project.timeline.epoch), tokens)
             project.commit(message, pid)  # The instant of commit.
             self._tidy(project)
         return actions, rulings
@@ -94,6 +103,7 @@ class Publisher:
     def _plan(
         self, project: ThroughEngine, side: Side | None, extras: Extras | None
     ) -> tuple[Actions, Rulings]:
+        self._catch_up()  # With what others published while this view waited for its turn.
         parts, outline = self._parts, Outline(self._parts.state)
         while True:
             planner = plan(parts, project, outline, Rulings(), side)
@@ -143,11 +153,13 @@ class Publisher:
                     self._parts.commons.note_version(project.parts.live.status(node), ROLLED_BACK)
 
     def _tidy(self, project: ThroughEngine) -> None:
-        """Where a removed name's content lives on, the store's link would show in its count.
-        What fails here is left for the next turn."""
+        """Tell the forks, and drop the store's link where a removed name's content lives on, since
+        it would show in the link count. What fails here is left for the next turn."""
         journal, resolver = project.store.journal, Resolver(project.parts)
         with contextlib.suppress(OSError):
-            for epoch, _ in list(journal.scan(UNTIDY)):
+            for epoch, tokens in list(journal.scan(UNTIDY)):
+                for token in tokens:
+                    self._parts.commons.announce(token)
                 for key, _ in journal.scan(HOLDS, epoch, epoch + b"\xff"):
                     node = resolver.node(number(key, 1))
                     if node and node.held and project.status(node).st_nlink:
@@ -164,7 +176,10 @@ def refusal(actions: Actions) -> ConflictError:
         f"{counted} with the project, so nothing was published",
         paths=sorted(reasons),
         reasons=reasons,
-        hint="`cowfs update` brings the conflicts into the view to resolve;"
+        hint="`cowfs commit --theirs` gives up the view's part of a file that was rewritten,"
+        " and its side of any other conflict"
+        if BROKEN in reasons.values()
+        else "`cowfs update` brings the conflicts into the view to resolve;"
         " `cowfs commit --ours` or `--theirs` settles them for one side",
     )
 
