@@ -42,7 +42,7 @@ class Review(Struct, frozen=True):
 
 
 class LogEntry(Struct, frozen=True):
-    """A mutation, checkpoint, commit or abort. `detail` is a rename's target, a name or a message."""
+    """A mutation, checkpoint, commit or abort. `detail` is a new path, a name or a message."""
 
     seq: int
     time: float

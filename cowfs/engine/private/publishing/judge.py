@@ -97,7 +97,7 @@ class Judge:
         base = record.base
         if base is None or record.attributes != base.attributes:
             return True
-        if record.kind != stat.S_IFREG:
+        if record.is_directory:
             return False
         timed = record.mtime is not None and record.mtime.ns % (1 << 64) != base.stamp.mtime
         return timed or self.is_written(object_id, record)
