@@ -42,6 +42,19 @@ ssize_t loans_read(struct loans *loans, uint64_t node, const struct fuse_read_in
     return count;
 }
 
+off_t loans_seek(struct loans *loans, uint64_t node, const struct fuse_lseek_in *in) {
+    off_t offset = NOT_LENT;
+    pthread_mutex_lock(&loans->mutex);
+    const struct loan *loan = &loans->table[node % SLOTS];
+    if (node && loan->node == node) {
+        offset = lseek(loan->fd, (off_t)in->offset, (int)in->whence);
+        if (offset < 0)
+            offset = -errno;
+    }
+    pthread_mutex_unlock(&loans->mutex);
+    return offset;
+}
+
 static bool has_stamp(const struct stat *status, const volatile struct stamp_slot *slot) {
     return slot->size == (uint64_t)status->st_size && slot->mtime == nanoseconds(status->st_mtim) &&
            slot->ctime == nanoseconds(status->st_ctim);

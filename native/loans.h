@@ -36,8 +36,9 @@ struct loans {
 void loans_lend(struct loans *loans, uint64_t node, int fd, int64_t safe_from);
 void loans_recall(struct loans *loans, uint64_t node);
 
-/* These return a count, a negated errno, or NOT_LENT. */
+/* These return a count or an offset, a negated errno, or NOT_LENT. */
 ssize_t loans_read(struct loans *loans, uint64_t node, const struct fuse_read_in *in, void *into);
+off_t loans_seek(struct loans *loans, uint64_t node, const struct fuse_lseek_in *in);
 ssize_t loans_write(struct loans *loans, uint64_t node, const struct fuse_write_in *in,
                     const void *data);
 

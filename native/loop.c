@@ -47,6 +47,17 @@ static bool answer_read(Loop *loop, struct request request) {
     return true;
 }
 
+/* grep asks for the first hole of every large file, and the kernel never caches the answer. */
+static bool answer_seek(Loop *loop, struct request request) {
+    const struct fuse_lseek_in *in = take(&request, sizeof *in);
+    off_t offset = in ? loans_seek(&loop->loans, request.header.nodeid, in) : NOT_LENT;
+    if (offset == NOT_LENT)
+        return false;
+    struct fuse_lseek_out out = {.offset = (uint64_t)offset};
+    reply(loop, request.header.unique, offset < 0 ? (int)-offset : 0, &out, sizeof out);
+    return true;
+}
+
 static bool answer_write(Loop *loop, struct request request) {
     const struct fuse_write_in *in = take(&request, sizeof *in);
     const void *data = in ? take(&request, in->size) : NULL;
@@ -85,6 +96,8 @@ static bool answer(Loop *loop, const struct request *request) {
         return answer_read(loop, *request);
     case FUSE_WRITE:
         return answer_write(loop, *request);
+    case FUSE_LSEEK:
+        return answer_seek(loop, *request);
     case FUSE_IOCTL:
         answer_ioctl(loop, *request);
         return true;

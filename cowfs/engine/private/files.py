@@ -70,7 +70,10 @@ class Files:
     def seek(self, node: Node, offset: int, whence: int) -> int:
         record = self._live.record(node) if node.id else None
         if record is None or record.is_whole:
-            return data.seek(self._live.fd(node, READ), offset, whence)
+            fd = self._live.fd(node, READ)
+            if record is not None or node.written == node.ctime:  # Else a read must be noted.
+                self._parts.loans.for_reading(node)
+            return data.seek(fd, offset, whence)
         size, wants_data = self._live.stat(node).st_size, whence == os.SEEK_DATA
         if not 0 <= offset < size:
             raise failure(errno.ENXIO)

@@ -32,7 +32,9 @@ class Files:
         return entries.read_link(self._live.fd(node))
 
     def seek(self, node: Node, offset: int, whence: int) -> int:
-        return data.seek(self._live.fd(node, READ), offset, whence)
+        fd = self._live.fd(node, READ)
+        self._parts.loans.for_reading(node)
+        return data.seek(fd, offset, whence)
 
     def descriptor_to_sync(self, node: Node) -> int:
         return os.dup(self._live.fd(node, READ))
