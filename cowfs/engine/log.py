@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from cowfs.store.journal import Journal
+from cowfs.store.journal import LOG_PREFIX, Journal
 from cowfs.store.table import Table, number, one
 
 
@@ -18,9 +18,8 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     detail: bytes | None = None
 
 
-ENTRIES = Table(b"L", Entry)
+ENTRIES = Table(LOG_PREFIX, Entry)
 CLOCK = Table(b"K", int)
-FIRST = Table(b"k", int)
 
 _MAKING = {stat.S_IFREG: "create", stat.S_IFDIR: "mkdir", stat.S_IFLNK: "symlink"}
 
@@ -48,12 +47,7 @@ class Log:
         self.now += 1
         self._journal.put(CLOCK, b"", self.now)
 
-    def start_afresh(self) -> None:
-        """Hide the entries so far, which in a fork's copy of the journal are its source's."""
-        self._journal.put(FIRST, b"", self.now)
-
     def entries(self, start: int = 0) -> Iterator[tuple[int, Entry]]:
-        start = max(start, self._journal.get(FIRST, b"") or 0)
         for key, entry in self._journal.scan(ENTRIES, one(start)):
             yield number(key), entry
 

@@ -12,14 +12,7 @@ from cowfs.engine.trees import Comparison, within
 from cowfs.errors import OutsideEditError
 from cowfs.review import repositories
 from cowfs.review.changes import Difference
-
-
-@dataclass(frozen=True)
-class Consent:
-    """What the user allows an abort to do about outside edits."""
-
-    force: bool
-    keep_outside: bool
+from cowfs.review.workspace import Consent
 
 
 @dataclass(frozen=True)

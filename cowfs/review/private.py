@@ -1,20 +1,21 @@
 """The verbs of a private view."""
 
 import os
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from cowfs.engine.private.engine import PrivateEngine
-from cowfs.engine.private.publishing.actions import Clash
-from cowfs.engine.private.publishing.publisher import refusal
 from cowfs.engine.timeline import Point
 from cowfs.engine.trees import Comparison
 from cowfs.results import Change, Committed, Conflict, Side, Updated
-from cowfs.review.aborting import Consent
 from cowfs.review.changes import differences
 from cowfs.review.conventions import ToolConventions
 from cowfs.review.rendering import Rendering
-from cowfs.review.workspace import Workspace
+from cowfs.review.workspace import Consent, Workspace
+
+if TYPE_CHECKING:
+    from cowfs.engine.private.publishing.actions import Clash
 
 
 class PrivateWorkspace(Workspace):
@@ -53,8 +54,7 @@ class PrivateWorkspace(Workspace):
     ) -> Committed:
         if planned.dry_run:
             actions, rulings = self.engine.plan(side)
-            if actions.conflicts:
-                raise refusal(actions)
+            actions.refuse_conflicts()
         else:
             actions, rulings = self.engine.commit(side, message, pid)
         merged, settled = _paths(actions.merged), _conflicts(actions.settled)
@@ -70,10 +70,10 @@ class PrivateWorkspace(Workspace):
         return changes, []
 
 
-def _paths(clashes: list[Clash]) -> list[str]:
+def _paths(clashes: list["Clash"]) -> list[str]:
     return sorted({os.fsdecode(clash.path) for clash in clashes})
 
 
-def _conflicts(clashes: list[Clash]) -> list[Conflict]:
+def _conflicts(clashes: list["Clash"]) -> list[Conflict]:
     reasons = {os.fsdecode(clash.path): clash.reason for clash in clashes}
     return [Conflict(path, reasons[path]) for path in sorted(reasons)]

@@ -9,7 +9,7 @@ from cowfs.review import aborting
 from cowfs.review.changes import differences
 from cowfs.review.conventions import ToolConventions
 from cowfs.review.rendering import Rendering
-from cowfs.review.workspace import Workspace
+from cowfs.review.workspace import Consent, Workspace
 
 
 class ThroughWorkspace(Workspace):
@@ -42,7 +42,7 @@ class ThroughWorkspace(Workspace):
         return planned
 
     def _abort(
-        self, point: Point, consent: aborting.Consent, pid: int | None
+        self, point: Point, consent: Consent, pid: int | None
     ) -> tuple[list[Change], list[bytes]]:
         past = self.engine.past(point)
         trees = self.engine.compare(past)

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from cowfs.engine.conventions import Conventions
@@ -29,7 +30,6 @@ from cowfs.results import (
     Updated,
 )
 from cowfs.review import coverage, paths
-from cowfs.review.aborting import Consent
 from cowfs.review.changes import differences
 from cowfs.review.rendering import Rendering
 
@@ -37,6 +37,13 @@ BASELINE = "baseline"
 LONGEST_TEXT = 64 << 10
 """Of a commit's message or a review's label, in bytes."""
 LONGEST_NAME = 255
+
+
+class Consent(Struct, frozen=True):
+    """What the user allows an abort to do about outside edits."""
+
+    force: bool
+    keep_outside: bool
 
 
 class Workspace(ABC):

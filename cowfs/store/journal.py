@@ -15,6 +15,9 @@ from cowfs.store.table import BY_PREFIX, Table
 
 T = TypeVar("T")
 
+LOG_PREFIX = b"L"
+"""This table has a database of its own: it is the largest, and a fork needs none of it."""
+
 _ROUND = Table(b"#", int)
 _FOLD_AT = tail.SIZE * 3 // 4
 _ABSENT: Any = object()
@@ -30,8 +33,9 @@ class Journal:
     Records must be immutable: they are kept as they are until the next fold.
     """
 
-    def __init__(self, database: Database, newest: tail.Tail) -> None:
+    def __init__(self, database: Database, log: Database, newest: tail.Tail) -> None:
         self._database = database
+        self._log = log
         self._tail = newest
         self._recent: dict[bytes, Any] = {}  # All that LMDB lacks. None is a deletion.
         self._sorted: list[bytes] = []
@@ -49,8 +53,11 @@ class Journal:
         record: T | None = self._recent.get(key, _ABSENT)
         if record is not _ABSENT:
             return record
-        stored = self._database.get(key)
+        stored = self._holder(table).get(key)
         return None if stored is None else table.decode(stored)
+
+    def _holder(self, table: Table[T]) -> Database:
+        return self._log if table.prefix == LOG_PREFIX else self._database
 
     def put(self, table: Table[T], key: bytes, record: T | None) -> None:
         """Store a record; None deletes it."""
@@ -74,7 +81,7 @@ class Journal:
         recent = {key: self._recent[key] for key in self._sorted[low:high]}
         stored = (
             (key, table.decode(value))
-            for key, value in self._database.scan(start, stop)
+            for key, value in self._holder(table).scan(start, stop)
             if key not in recent
         )
         for key, record in heapq.merge(stored, recent.items(), key=itemgetter(0)):
@@ -109,9 +116,12 @@ class Journal:
             return
         changes = {key: None if r is None else _encode(r) for key, r in self._recent.items()}
         changes[_ROUND.prefix] = _encode(self._round + 1)
+        # The log goes first. If the rest then fails, the tail is folded into it once more.
+        if logged := {key: changes.pop(key) for key in list(changes) if key[:1] == LOG_PREFIX}:
+            self._log.write(logged)
         self._database.write(changes)
         self._round += 1
-        self._tail.restart(self._round, self._database.size())
+        self._tail.restart(self._round, [self._database.size(), self._log.size()])
         self._recent, self._unwritten, self._sorted = {}, {}, []
 
     def sync(self) -> None:
@@ -121,9 +131,10 @@ class Journal:
 
     def verify(self) -> None:
         """Read every record in LMDB, and raise at the first that is damaged or missing."""
-        found = sum(1 for _ in self._database.scan(b"\0", _LAST_KEY))
-        if found != self._database.count():
-            raise self._database.damaged(f"it holds {found} of {self._database.count()} records")
+        for database in (self._database, self._log):
+            found = sum(1 for _ in database.scan(b"\0", _LAST_KEY))
+            if found != database.count():
+                raise database.damaged(f"it holds {found} of {database.count()} records")
 
     def damaged(self, reason: str) -> Exception:
         return self._database.damaged(reason)
@@ -138,3 +149,4 @@ class Journal:
         finally:
             self._tail.close(clean=clean)
             self._database.close()
+            self._log.close()

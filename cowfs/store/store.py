@@ -11,7 +11,7 @@ from cowfs.store.database import Database
 from cowfs.store.journal import Journal
 from cowfs.store.saved import Saved
 from cowfs.store.stamps import Stamps
-from cowfs.store.tail import Tail
+from cowfs.store.tail import Tail, forget_log_size
 
 FORMAT = 1
 _DIRECTORY = stat.S_IFDIR | 0o700
@@ -48,11 +48,14 @@ class Store:
             self._tail = self._entry(b"journal-tail", entries.WRITE)
             tail = Tail(self._tail, f"{self.path}/journal-tail")
             unfinished.callback(tail.close, clean=False)
-            least_size = max(tail.database_size, 0 if create else 1)
+            least_size = max(tail.sizes[0], 0 if create else 1)
             fd = self._database = self._entry(b"journal", entries.LOCATE)
             database = Database(f"{self.path}/journal", fd, least_size)
             unfinished.callback(database.close)
-            self.journal = Journal(database, tail)
+            fd = self._entry(b"journal-log", entries.LOCATE)
+            log = Database(f"{self.path}/journal-log", fd, tail.sizes[1])
+            unfinished.callback(log.close)
+            self.journal = Journal(database, log, tail)
             unfinished.pop_all()
         self._opened.callback(self.journal.close)
         self.outlived_boot = tail.outlived_boot
@@ -88,7 +91,7 @@ class Store:
         return os.dup(self._tail)
 
     def copy_to(self, path: str) -> None:
-        """Make a store with the same journal. Nothing is synced."""
+        """Make a store with the same journal, less the log that has been folded. Not synced."""
         self.journal.write()
         _lay_out(path)
         with contextlib.ExitStack() as opened:
@@ -100,6 +103,7 @@ class Store:
                 target = entries.open_entry(directory, name, entries.WRITE)
                 opened.callback(entries.close, target)
                 data.copy_all(source, target)
+            forget_log_size(target)
 
     def reserved(self) -> int:
         return attributes.status(self._reserve).st_size
@@ -134,7 +138,14 @@ def _lay_out(path: str) -> None:
         opened.callback(entries.close, directory)
         for child in (b"held", b"saved", b"trash"):
             entries.make(directory, child, _DIRECTORY)
-        for child in (b"journal", b"journal-tail", b"stamps", b"reserve", b"format"):
+        for child in (
+            b"journal",
+            b"journal-log",
+            b"journal-tail",
+            b"stamps",
+            b"reserve",
+            b"format",
+        ):
             fd = entries.create(directory, child, 0o600)
             opened.callback(entries.close, fd)
         data.write(fd, 0, b"%d\n" % FORMAT)

@@ -9,8 +9,13 @@ from cowfs.errors import DamagedStoreError
 SIZE = 384 << 10
 
 # `end` is stored last and in one piece, which makes an append all or nothing under a kill.
-_HEADER = struct.Struct("<QQ16sQ")  # end, round, boot id, size of the database
+_HEADER = struct.Struct("<QQ16sQQ")  # end, round, boot id, sizes of the two databases
 _FRAME = struct.Struct("<II")  # length, checksum
+
+
+def forget_log_size(fd: int) -> None:
+    """For the copy of a tail whose journal starts with an empty log."""
+    data.write(fd, 40, bytes(8))
 
 
 class Tail:
@@ -22,8 +27,8 @@ class Tail:
         self._size = attributes.status(fd).st_size
         self._map = data.share(fd, max(self._size, SIZE))
         self.end: int
-        self.database_size: int
-        self.end, self._round, boot, self.database_size = _HEADER.unpack_from(self._map)
+        self.sizes: list[int]
+        self.end, self._round, boot, *self.sizes = _HEADER.unpack_from(self._map)
         self.outlived_boot = boot not in (bytes(16), places.boot_id())
         """The machine went down while the journal was open."""
 
@@ -56,7 +61,7 @@ class Tail:
     def resume(self, current_round: int) -> None:
         """Go on with the frames that were read, and mark the journal as open in this boot."""
         if self._round != current_round:
-            self.restart(current_round, self.database_size)
+            self.restart(current_round, self.sizes)
         self._end_at(self.end)
         self._map[16:32] = places.boot_id()
 
@@ -74,8 +79,8 @@ class Tail:
         self._map[:8] = end.to_bytes(8, "little")
         self.end = end
 
-    def restart(self, new_round: int, database_size: int) -> None:
-        self._map[32:40] = database_size.to_bytes(8, "little")
+    def restart(self, new_round: int, sizes: list[int]) -> None:
+        self._map[32:48] = struct.pack("<QQ", *sizes)
         self._end_at(_HEADER.size)
         self._map[8:16] = new_round.to_bytes(8, "little")
         self._round = new_round

@@ -65,7 +65,9 @@ def test_the_journal_stops_growing(bench, monkeypatch):
         bench.commit()
         bench.reclaim()
         bench.open()
-        sizes.append((bench.store / "journal").stat().st_size)
+        sizes.append(
+            sum((bench.store / name).stat().st_size for name in ("journal", "journal-log"))
+        )
     assert sizes[-1] < 1.5 * sizes[19]
     assert len(bench.view.log()) < 6 * 31
 

@@ -1,6 +1,8 @@
 """The engine of a private view."""
 
 import contextlib
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -16,8 +18,6 @@ from cowfs.engine.private.inheritance import Inheritance
 from cowfs.engine.private.naming import Naming
 from cowfs.engine.private.outside import PrivateOutside
 from cowfs.engine.private.parts import Parts
-from cowfs.engine.private.publishing.actions import Actions
-from cowfs.engine.private.publishing.publisher import Publisher
 from cowfs.engine.private.reclaim import Reclaimer
 from cowfs.engine.private.reconcile import Reconciler
 from cowfs.engine.private.records import (
@@ -30,7 +30,6 @@ from cowfs.engine.private.records import (
     Forking,
 )
 from cowfs.engine.private.state import Records
-from cowfs.engine.private.update import Updater
 from cowfs.engine.rulings import Rulings
 from cowfs.engine.timeline import HISTORY, Point
 from cowfs.engine.trees import Comparison, Tree
@@ -40,6 +39,10 @@ from cowfs.store.commons import Commons
 from cowfs.store.stamps import SLOTS
 from cowfs.store.store import Store
 from cowfs.store.table import number
+
+if TYPE_CHECKING:
+    from cowfs.engine.private.publishing.actions import Actions
+    from cowfs.engine.private.publishing.publisher import Publisher
 
 
 class PrivateEngine(Engine):
@@ -72,10 +75,17 @@ class PrivateEngine(Engine):
             self.outside = PrivateOutside(parts)
             self._history = Reclaimer(parts)
             self._inheritance = Inheritance(parts)
-            self._publisher = Publisher(parts, uid, name, self.tree, self._absorb)
+            self._uid, self._name = uid, name
             with self:
                 self._recover(uid)
             opening.pop_all()
+
+    @cached_property
+    def _publisher(self) -> "Publisher":
+        # Not at the top, where a mount or a fork would wait for all of through mode to load.
+        from cowfs.engine.private.publishing.publisher import Publisher
+
+        return Publisher(self._parts, self._uid, self._name, self.tree, self._absorb)
 
     def _recover(self, uid: str) -> None:
         self._begin()
@@ -125,10 +135,12 @@ class PrivateEngine(Engine):
         reconciler.rewound(past, point.epoch)
         self.save()
 
-    def plan(self, side: Side | None) -> tuple[Actions, Rulings]:
+    def plan(self, side: Side | None) -> tuple["Actions", Rulings]:
         return self._publisher.plan(side)
 
-    def commit(self, side: Side | None, message: bytes | None, pid: int) -> tuple[Actions, Rulings]:
+    def commit(
+        self, side: Side | None, message: bytes | None, pid: int
+    ) -> tuple["Actions", Rulings]:
         with contextlib.closing(Reconciler(self._parts)) as reconciler:
             reconciler.keep_open()
             self._parts.lower.release()
@@ -142,7 +154,7 @@ class PrivateEngine(Engine):
         self.save()
         return actions, rulings
 
-    def _note_seen(self, actions: Actions) -> None:
+    def _note_seen(self, actions: "Actions") -> None:
         """The view knows what it published, and has yet to read what came out otherwise."""
         for path in actions.files:
             self._parts.seen.note_path(path)
@@ -156,8 +168,10 @@ class PrivateEngine(Engine):
         self._copy_up.start_generation()
         self._history.schedule()
 
-    def update(self, pid: int) -> Actions:
+    def update(self, pid: int) -> "Actions":
         """What it changes can be aborted, to the checkpoint that it makes first."""
+        from cowfs.engine.private.update import Updater
+
         actions, _ = self.plan(None)
         if actions.merged or actions.conflicts:
             self.checkpoint(None, "update", pid, None)
@@ -176,7 +190,7 @@ class PrivateEngine(Engine):
         token = self._inheritance.token(
             self.timeline.mutations if point is None else point.mutations
         )
-        journal.fold()  # Else the fork might have to, and wait for all of its copy to be synced.
+        journal.fold()  # So that the copy has none of our log, and no fold to wait for.
         journal.put(FORKING, b"", Forking(uid, point, pid, token))
         try:
             self.store.copy_to(store)
@@ -194,7 +208,6 @@ class PrivateEngine(Engine):
         self.timeline.forget_points()
         root = self._parts.state.object(ROOT_ID)
         self._parts.state.put_object(ROOT_ID, replace(root, absorbed=False))
-        self.log.start_afresh()
         journal.put(INHERITED, b"", forking.token)
         journal.put(START, b"", self.checkpoint(b"fork", "checkpoint", forking.pid, None).id)
 

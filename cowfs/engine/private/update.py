@@ -8,14 +8,20 @@ from cowfs.engine.nodes import Node
 from cowfs.engine.private.copyup import CopyUp
 from cowfs.engine.private.files import Files
 from cowfs.engine.private.parts import Parts
-from cowfs.engine.private.publishing import judge as why
+from cowfs.engine.private.publishing import reasons
 from cowfs.engine.private.publishing.actions import Clash
 from cowfs.engine.private.publishing.plan import signature
 from cowfs.engine.private.records import MARKED, Entry, Object, Place
 from cowfs.engine.trees import join
 from cowfs.store.table import one
 
-_FILE_AGAINST_FILE = (why.BOTH_ADDED, why.OVERLAP, why.BINARY, why.UNMERGEABLE, why.STALE)
+_FILE_AGAINST_FILE = (
+    reasons.BOTH_ADDED,
+    reasons.OVERLAP,
+    reasons.BINARY,
+    reasons.UNMERGEABLE,
+    reasons.STALE,
+)
 
 
 class Updater:
@@ -39,9 +45,9 @@ class Updater:
             return
         if not entry.child:
             self._bring_back(directory, place, entry)
-        elif clash.reason == why.DELETED_IN_PROJECT:
+        elif clash.reason == reasons.DELETED_IN_PROJECT:
             self._make_new(place, entry)
-        elif clash.reason == why.PARENT_GONE:
+        elif clash.reason == reasons.PARENT_GONE:
             self._accept_loss(directory)
             self._make_new(place, entry)
         elif clash.text is not None or clash.reason in _FILE_AGAINST_FILE:
@@ -73,7 +79,7 @@ class Updater:
             self._files.truncate(node, len(clash.text), self._pid)
             self._parts.caches.stale_content(node)
         moved = self._state.object(entry.child).base is not None and not entry.base
-        subject = entry.child if moved and clash.reason != why.BOTH_ADDED else entry.base
+        subject = entry.child if moved and clash.reason != reasons.BOTH_ADDED else entry.base
         if subject:
             self._state.put_object(subject, self._with_new_base(subject))
         elif base := self._new_base(directory, clash.place):

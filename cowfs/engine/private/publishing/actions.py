@@ -4,7 +4,18 @@ import os
 from dataclasses import dataclass, field
 
 from cowfs.engine.nodes import Node
+from cowfs.engine.private.publishing.reasons import BROKEN
 from cowfs.engine.private.records import Attributes, Object, Place
+from cowfs.errors import ConflictError
+
+_WAYS_ON = (
+    "`cowfs update` brings the conflicts into the view to resolve;"
+    " `cowfs commit --ours` or `--theirs` settles them for one side"
+)
+_ONLY_THEIRS = (
+    "`cowfs commit --theirs` gives up the view's part of a file that was rewritten,"
+    " and its side of any other conflict"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,3 +111,15 @@ class Actions:
     merged: list[Clash] = field(default_factory=list)
     settled: list[Clash] = field(default_factory=list)
     conflicts: list[Clash] = field(default_factory=list)
+
+    def refuse_conflicts(self) -> None:
+        reasons = {os.fsdecode(clash.path): clash.reason for clash in self.conflicts}
+        if not reasons:
+            return
+        counted = "1 path conflicts" if len(reasons) == 1 else f"{len(reasons)} paths conflict"
+        raise ConflictError(
+            f"{counted} with the project, so nothing was published",
+            paths=sorted(reasons),
+            reasons=reasons,
+            hint=_ONLY_THEIRS if BROKEN in reasons.values() else _WAYS_ON,
+        )

@@ -1,7 +1,7 @@
 """Who wins a path that both sides changed."""
 
 from cowfs.engine.conventions import Conventions
-from cowfs.engine.private.publishing import judge
+from cowfs.engine.private.publishing import reasons
 from cowfs.engine.private.publishing.actions import Actions, Clash
 from cowfs.engine.rulings import Rulings
 from cowfs.results import Side
@@ -27,7 +27,7 @@ class Arbiter:
 
     def ours_wins(self, clash: Clash) -> bool:
         """Notes the conflict, unless a rule or the user's choice of side settles it."""
-        possible = clash.reason not in (judge.BROKEN, judge.MARKERS, judge.IN_THE_WAY)
+        possible = clash.reason not in (reasons.BROKEN, reasons.MARKERS, reasons.IN_THE_WAY)
         if self.is_imposed(clash.path):
             wins = possible
         else:

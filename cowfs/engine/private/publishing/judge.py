@@ -7,29 +7,13 @@ from dataclasses import dataclass
 from cowfs.engine.nodes import Node
 from cowfs.engine.private.contents import CHUNK, SMALL
 from cowfs.engine.private.parts import Parts
+from cowfs.engine.private.publishing import reasons
 from cowfs.engine.private.publishing.actions import Sighting
 from cowfs.engine.private.records import MARKED, Object
 from cowfs.engine.through.engine import ThroughEngine
 from cowfs.store.table import one
 
 LARGEST_MERGE = 8 * SMALL
-
-BOTH_ADDED = "added in both the view and the project"
-OVERLAP = "the edits overlap"
-BINARY = "a binary file, changed in both"
-UNMERGEABLE = "changed in both, with no saved base to merge from"
-STALE = "the view changed it after reading an older version"
-TYPES = "a file on one side and a directory or link on the other"
-DELETED_IN_VIEW = "deleted in the view, changed in the project"
-DELETED_IN_PROJECT = "changed in the view, deleted or moved in the project"
-ADDED_IN_DELETED = "added in the project, in a directory that the view deleted"
-PARENT_GONE = "its directory was moved or deleted in the project"
-IN_THE_WAY = "what the view moved away from here has to stay"
-COMPANION = "a database and its log were changed on different sides"
-MODES = "its mode was changed in both"
-BROKEN = "the view has only part of it, and the project's version was rewritten or deleted"
-MARKERS = "it still has conflict markers"
-UNRESOLVED = "the conflict that `cowfs update` reported is not resolved"
 
 
 class Outcome(enum.Enum):
@@ -160,9 +144,9 @@ class Judge:
         if self.is_identical(object_id, record, theirs):
             return Verdict(Outcome.THEIRS)
         if record.kind != theirs.node.kind:
-            return Verdict(Outcome.CONFLICT, TYPES)
+            return Verdict(Outcome.CONFLICT, reasons.TYPES)
         if object_id == base_id and record.needs_lower and changed:
-            return Verdict(Outcome.CONFLICT, BROKEN)
+            return Verdict(Outcome.CONFLICT, reasons.BROKEN)
         base = (
             self._contents.saved_base(base_id, was.base) if was and was.base and not stale else None
         )
@@ -175,9 +159,11 @@ class Judge:
         text, clean = merge or (None, False)
         if clean:
             return Verdict(Outcome.MERGED, text=text)
-        reason = BOTH_ADDED if was is None else STALE if stale else UNMERGEABLE
+        reason = (
+            reasons.BOTH_ADDED if was is None else reasons.STALE if stale else reasons.UNMERGEABLE
+        )
         if base is not None:
-            reason = BINARY if merge is None else OVERLAP
+            reason = reasons.BINARY if merge is None else reasons.OVERLAP
         return Verdict(Outcome.CONFLICT, reason, text)
 
     def read(self, theirs: Sighting) -> bytes:

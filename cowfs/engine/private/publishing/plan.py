@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from cowfs.engine.nodes import Node
 from cowfs.engine.private.appearance import is_overtaken
 from cowfs.engine.private.parts import Parts
-from cowfs.engine.private.publishing import judge as why
+from cowfs.engine.private.publishing import reasons
 from cowfs.engine.private.publishing.actions import (
     Actions,
     Arrival,
@@ -157,10 +157,10 @@ class Planner:
         if self._arbiter.is_withheld(path) or not self._is_resolved(path, place, entry.child):
             return
         splits = self._splits_a_pair(spot, name, record)
-        if splits and not self._arbiter.ours_wins(Clash(path, place, why.COMPANION)):
+        if splits and not self._arbiter.ours_wins(Clash(path, place, reasons.COMPANION)):
             return
         if theirs is not None and (theirs.directory, name) in self._stuck:
-            self._arbiter.ours_wins(Clash(path, place, why.IN_THE_WAY))
+            self._arbiter.ours_wins(Clash(path, place, reasons.IN_THE_WAY))
             return
         if theirs is not None and (theirs.directory, name) in self._leaving:
             theirs = None
@@ -186,9 +186,9 @@ class Planner:
     def _is_resolved(self, path: bytes, place: Place, object_id: int) -> bool:
         record = self._record(object_id)
         if self._judge.has_markers(object_id, record):
-            return self._arbiter.ours_wins(Clash(path, place, why.MARKERS))
+            return self._arbiter.ours_wins(Clash(path, place, reasons.MARKERS))
         if record.unresolved and record.unresolved == signature(self._parts, object_id):
-            return self._arbiter.ours_wins(Clash(path, place, why.UNRESOLVED))
+            return self._arbiter.ours_wins(Clash(path, place, reasons.UNRESOLVED))
         return True
 
     def _keep_directory(
@@ -217,7 +217,7 @@ class Planner:
         assert record.base is not None
         was, mode = record.base.attributes.mode, record.attributes.mode
         both_chmodded = was != mode and theirs.status.st_mode not in (was, mode)
-        if both_chmodded and not self._arbiter.ours_wins(Clash(path, place, why.MODES)):
+        if both_chmodded and not self._arbiter.ours_wins(Clash(path, place, reasons.MODES)):
             return False
         written = self._judge.is_written(object_id, record)
         if written:
@@ -310,13 +310,13 @@ class Planner:
             self.actions.adjusted.append(path)
             return False  # Only its attributes changed, and the view no longer shows it.
         if orphaned and record.needs_lower:
-            reason = why.BROKEN
+            reason = reasons.BROKEN
         elif spot.lost and (entry.base or not self._parts.conventions.has_rules(path)):
-            reason = why.PARENT_GONE
+            reason = reasons.PARENT_GONE
         elif theirs is None and (
             (orphaned and arrival.id not in self._backups) or self._was_deleted(entry)
         ):
-            reason = why.DELETED_IN_PROJECT
+            reason = reasons.DELETED_IN_PROJECT
         else:
             return True
         return self._arbiter.ours_wins(Clash(path, place, reason))
@@ -346,7 +346,7 @@ class Planner:
         if was is None or was.kind != theirs.node.kind:
             same_kind = theirs.node.is_directory and arrival.record.is_directory
             if not self._arbiter.ours_wins(
-                Clash(path, place, why.BOTH_ADDED if same_kind else why.TYPES)
+                Clash(path, place, reasons.BOTH_ADDED if same_kind else reasons.TYPES)
             ):
                 return False
             return self._remove(theirs, entry, path, place, forced=True)
@@ -402,11 +402,13 @@ class Planner:
         self, theirs: Sighting, entry: Entry, path: bytes, place: Place, top: Sighting
     ) -> Clash | None:
         if not entry.base:
-            return Clash(path, place, why.BOTH_ADDED if theirs is top else why.ADDED_IN_DELETED)
+            return Clash(
+                path, place, reasons.BOTH_ADDED if theirs is top else reasons.ADDED_IN_DELETED
+            )
         was = self._record(entry.base)
         if self._judge.is_changed(entry.base, was, theirs):
-            return Clash(path, place, why.DELETED_IN_VIEW)
-        return Clash(path, place, why.STALE) if self._judge.is_stale(was, path) else None
+            return Clash(path, place, reasons.DELETED_IN_VIEW)
+        return Clash(path, place, reasons.STALE) if self._judge.is_stale(was, path) else None
 
     def _update_other_links(self) -> None:
         """A file that the view changed and then unlinked may live on under a name it never met."""

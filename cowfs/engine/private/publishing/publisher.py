@@ -17,7 +17,6 @@ from cowfs.engine.private.parts import Parts
 from cowfs.engine.private.publishing.actions import Actions
 from cowfs.engine.private.publishing.apply import Applier
 from cowfs.engine.private.publishing.extras import Extras
-from cowfs.engine.private.publishing.judge import BROKEN
 from cowfs.engine.private.publishing.outline import Outline
 from cowfs.engine.private.publishing.plan import plan
 from cowfs.engine.private.records import PUBLISHING, RECEIPTS, UNTIDY
@@ -27,7 +26,7 @@ from cowfs.engine.through.plan import Policy
 from cowfs.engine.through.records import HOLDS
 from cowfs.engine.through.resolver import Resolver
 from cowfs.engine.trees import Tree
-from cowfs.errors import ConflictError, Error
+from cowfs.errors import Error
 from cowfs.results import Side
 from cowfs.store.table import number, one
 
@@ -65,8 +64,7 @@ class Publisher:
             applier, extras = Applier(self._parts, project, pid), Extras(project, pid)
             try:
                 actions, rulings = self._plan(project, side, extras)
-                if actions.conflicts:
-                    raise refusal(actions)
+                actions.refuse_conflicts()
                 applier.apply(actions)
                 for path, content in rulings.written.items():
                     applier.doing = path
@@ -167,21 +165,6 @@ class Publisher:
                 journal.put(UNTIDY, epoch, None)
                 while project.reclaim():
                     pass
-
-
-def refusal(actions: Actions) -> ConflictError:
-    reasons = {os.fsdecode(clash.path): clash.reason for clash in actions.conflicts}
-    counted = "1 path conflicts" if len(reasons) == 1 else f"{len(reasons)} paths conflict"
-    return ConflictError(
-        f"{counted} with the project, so nothing was published",
-        paths=sorted(reasons),
-        reasons=reasons,
-        hint="`cowfs commit --theirs` gives up the view's part of a file that was rewritten,"
-        " and its side of any other conflict"
-        if BROKEN in reasons.values()
-        else "`cowfs update` brings the conflicts into the view to resolve;"
-        " `cowfs commit --ours` or `--theirs` settles them for one side",
-    )
 
 
 def _failure(error: OSError, path: bytes) -> Error:
