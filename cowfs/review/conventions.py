@@ -8,7 +8,7 @@ from functools import partial
 from cowfs.engine.conventions import Conventions
 from cowfs.engine.rulings import Rulings, Touched
 from cowfs.engine.trees import Tree, read_file
-from cowfs.review import merge, uniting
+from cowfs.review import gitbasis
 from cowfs.review.gitfiles import index_essence, read_head
 
 VOLATILE = (
@@ -31,6 +31,8 @@ _INDEX = re.compile(rb"(?:^|/)\.git/(?:(?:modules|worktrees)/.+/)?index\Z", re.D
 
 
 class ToolConventions(Conventions):
+    """What only a commit needs is imported then, so that no mount waits for it."""
+
     distilled_names = frozenset([b"index"])
 
     def has_essence(self, path: bytes) -> bool:
@@ -49,24 +51,30 @@ class ToolConventions(Conventions):
         return None
 
     def has_rules(self, path: bytes) -> bool:
-        return uniting.concerns(path)
+        return gitbasis.concerns(path)
 
     def needs_basis(self, path: bytes) -> bool:
-        return uniting.concerns(path) and uniting.needs_basis(path)
+        return gitbasis.needs_basis(path)
 
     def basis(self, view: Tree, path: bytes) -> bytes:
-        return uniting.basis(view, path)
+        return gitbasis.basis(view, path)
 
     def rule(
         self, ours: Tree, theirs: Tree, touched: Sequence[Touched], since: int, view_name: str
     ) -> Rulings:
+        from cowfs.review import uniting
+
         return uniting.unite(ours, theirs, touched, since, view_name)
 
     def merge(self, base: bytes | None, ours: bytes, theirs: bytes) -> tuple[bytes, bool] | None:
+        from cowfs.review import merge
+
         merged = merge.merge(base, ours, theirs)
         return (merged.content, merged.clean) if merged else None
 
     def has_markers(self, content: bytes) -> bool:
+        from cowfs.review import merge
+
         return merge.has_markers(content)
 
     def pins(self, view: Tree, path: bytes, before: bytes | None) -> list[bytes]:

@@ -11,8 +11,7 @@ from cowfs.engine.trees import Comparison
 from cowfs.results import Change, Committed, Conflict, Side, Updated
 from cowfs.review.changes import differences
 from cowfs.review.conventions import ToolConventions
-from cowfs.review.rendering import Rendering
-from cowfs.review.workspace import Consent, Workspace
+from cowfs.review.workspace import Consent, Workspace, rendering
 
 if TYPE_CHECKING:
     from cowfs.engine.private.publishing.actions import Clash
@@ -64,7 +63,7 @@ class PrivateWorkspace(Workspace):
         self, point: Point, consent: Consent, pid: int | None
     ) -> tuple[list[Change], list[bytes]]:
         trees = self.engine.compare(point)
-        changes = Rendering(trees).changes(differences(trees, self._conventions, open_new=False))
+        changes = rendering(trees).changes(differences(trees, self._conventions, open_new=False))
         if pid is not None:
             self.engine.rewind(point, pid)
         return changes, []

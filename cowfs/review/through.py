@@ -8,8 +8,7 @@ from cowfs.results import Change, Committed, Side, Updated
 from cowfs.review import aborting
 from cowfs.review.changes import differences
 from cowfs.review.conventions import ToolConventions
-from cowfs.review.rendering import Rendering
-from cowfs.review.workspace import Consent, Workspace
+from cowfs.review.workspace import Consent, Workspace, rendering
 
 
 class ThroughWorkspace(Workspace):
@@ -50,7 +49,7 @@ class ThroughWorkspace(Workspace):
         plan = aborting.plan_abort(self.engine, outlook, consent)
         kept = plan.kept()
         found = differences(trees, self._conventions, open_new=False)
-        changes = Rendering(trees).changes(aborting.without_kept(found, kept))
+        changes = rendering(trees).changes(aborting.without_kept(found, kept))
         if pid is not None:
             self.engine.rewind(past, plan, pid)
         return changes, kept

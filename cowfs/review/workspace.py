@@ -4,7 +4,7 @@ import contextlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -31,7 +31,9 @@ from cowfs.results import (
 )
 from cowfs.review import coverage, paths
 from cowfs.review.changes import differences
-from cowfs.review.rendering import Rendering
+
+if TYPE_CHECKING:
+    from cowfs.review.rendering import Rendering
 
 BASELINE = "baseline"
 LONGEST_TEXT = 64 << 10
@@ -98,7 +100,7 @@ class Workspace(ABC):
     ) -> list[Change]:
         with self._verb():
             trees = self._compare(start, end, review)
-            return _rendering(trees, paths).changes(differences(trees, self._conventions))
+            return rendering(trees, paths).changes(differences(trees, self._conventions))
 
     def patch(
         self,
@@ -113,7 +115,7 @@ class Workspace(ABC):
         with self._verb():
             trees = self._compare(start, end, review)
             found = differences(trees, self._conventions, open_renamed=True)
-            _rendering(trees, paths).patch(out, found, everything=everything)
+            rendering(trees, paths).patch(out, found, everything=everything)
 
     def _compare(self, start: str | None, end: str | None, review: bool) -> Comparison:
         first = self._anchor() if review else self._timeline.baseline
@@ -267,7 +269,9 @@ class Workspace(ABC):
         return encoded
 
 
-def _rendering(trees: Comparison, selected: Sequence[str]) -> Rendering:
+def rendering(trees: Comparison, selected: Sequence[str] = ()) -> "Rendering":
+    from cowfs.review.rendering import Rendering  # Here, so that no mount waits for it to load.
+
     return Rendering(trees, [paths.encode(path) for path in selected])
 
 
