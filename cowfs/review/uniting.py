@@ -7,14 +7,11 @@ from dataclasses import replace
 from cowfs.engine.rulings import Rulings, Touched
 from cowfs.engine.trees import Tree, find, read_file, within
 from cowfs.review.checkouts import Checkout, is_state
-from cowfs.review.gitbasis import basis, concerns, needs_basis
 from cowfs.review.gitdirectory import GitDirectory, git_directories, is_repository, same_entries
 from cowfs.review.gitobjects import has_object
 from cowfs.review.gitrefs import extend_log, is_object_id
 from cowfs.review.refmerge import RefMerge, notice
 from cowfs.review.refmoves import ref_moves
-
-__all__ = ["basis", "concerns", "needs_basis", "unite"]
 
 _WORKTREE = re.compile(rb"worktrees/[^/]+")
 _SCRATCH = re.compile(

@@ -60,7 +60,8 @@ def _refuse_while_mounted(session: Session, *, force: bool) -> None:
         mounts.flush(record.mountpoint)
         try:
             if not force:
-                _refuse_pending(way.call(messages.Describe())["pending_changes"])
+                status = way.call(messages.Describe())
+                _refuse_pending(status["pending_changes"] or len(status["tainted_paths"]))
             elif record.mode == "through":
                 way.call(messages.Abort(everything=True, dry_run=True))
         except DisconnectedError:
@@ -77,10 +78,12 @@ def _settle(slot: Slot, *, force: bool) -> None:
         if force:
             workspace.abort(everything=True, pid=os.getpid())
         else:
-            _refuse_pending(workspace.summary().pending_changes)
+            summary = workspace.summary()
+            _refuse_pending(summary.pending_changes or len(summary.tainted_paths))
 
 
 def _refuse_pending(count: int) -> None:
+    """A taint counts too: it may be outside work that the view deleted and only the store has."""
     if count:
         raise PendingChangesError(
             f"the view has {count} pending change{'' if count == 1 else 's'}",

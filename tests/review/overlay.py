@@ -11,7 +11,8 @@ from pathlib import Path
 
 from cowfs.engine.rulings import Touched
 from cowfs.engine.trees import Item
-from cowfs.review.uniting import basis, concerns, needs_basis, unite
+from cowfs.review.gitbasis import basis, concerns, needs_basis
+from cowfs.review.uniting import unite
 
 ENV = {
     "PATH": os.environ["PATH"],

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from cowfs.review.uniting import concerns, needs_basis
+from cowfs.review.gitbasis import concerns, needs_basis
 from tests.review.overlay import Overlay, run, scan
 
 GC = "git gc -q --prune=now"

@@ -193,6 +193,18 @@ def test_forced_drop_keeps_the_store_when_its_abort_is_refused(view):
     assert (view.project / "README.md").read_text() == "readme\n"
 
 
+@pytest.mark.modes("through")
+def test_drop_keeps_the_only_copy_of_an_outside_edit_that_the_view_deleted(view):
+    (view.path / "new").write_text("view")
+    (view.project / "new").write_text("outside edit")
+    (view.path / "new").unlink()
+    view.cowfs("drop", code=3)
+    view.cowfs("unmount")
+    view.cowfs("drop", code=3)
+    view.cowfs("abort", "--keep-outside")
+    assert (view.project / "new").read_text() == "outside edit"
+
+
 @pytest.mark.parametrize("mounted", [False, True])
 @pytest.mark.parametrize("replaced", [False, True])
 def test_view_of_a_moved_project_can_be_listed_and_dropped(workspace, view, mounted, replaced):
