@@ -1,6 +1,7 @@
 """Fixtures for every test that runs cowfs. docs/testing.md describes them."""
 
 import compileall
+import errno
 import os
 import subprocess
 import sys
@@ -19,6 +20,18 @@ from tests.support.view import View  # noqa: E402
 from tests.support.workspace import SETTING_PREFIXES, Workspace  # noqa: E402
 
 _WATCHDOG_GRACE = 15
+# Combinations whose every parameter also runs in another.
+_LONG_ONLY = [
+    {"place": "plain", "age": "new"},
+    {"place": "private", "age": "new"},
+    {"place": "published", "age": "new", "file": "large"},
+    {"any_bench": "other-filesystem", "code": errno.EIO},
+    {"any_bench": "same-filesystem", "code": errno.ENOSPC, "lasting": True},
+]
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--long", action="store_true", help="run every combination of parameters")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -42,8 +55,14 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Root reaches the `unprivileged` tests through tests/mount/test_ordinary_user.py."""
     other_user = "unprivileged" if os.geteuid() == 0 else "root"
-    config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(other_user)])
-    items[:] = [item for item in items if not item.get_closest_marker(other_user)]
+
+    def is_left_out(item: pytest.Item) -> bool:
+        parameters = item.callspec.params.items() if hasattr(item, "callspec") else ()
+        repeats = any(all(pair in parameters for pair in each.items()) for each in _LONG_ONLY)
+        return bool(item.get_closest_marker(other_user)) or (repeats and not config.option.long)
+
+    config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
+    items[:] = [item for item in items if not is_left_out(item)]
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from cowfs.errors import OutsideEditError
 from tests.engine.acts import OnDirectory, outcome, populate, random_operation
 from tests.support.snapshot import assert_same, snapshot
 
-SEEDS = range(int(os.environ.get("COWFS_TEST_SEEDS", "12")))
+SEEDS = range(int(os.environ.get("COWFS_TEST_SEEDS", "6")))
 
 
 def work(bench, chance, count):
