@@ -82,7 +82,7 @@ class Naming:
     def link(self, node: Node, directory: Node, name: bytes, pid: int) -> Named:
         path = self._free_path(directory, name, pid)
         status = self._live.confirm(node)
-        if status is None:
+        if status is None or (pid != REWIND and _is_only_in_store(node, status)):
             raise failure(errno.ESTALE)
         with Mutation(self._parts, pid) as mutation:
             record = mutation.involve(node, status)
@@ -340,3 +340,11 @@ class Naming:
         attributes.set_owner(fd, caller.uid, -1 if inherits_group else caller.gid)
         if mode & (stat.S_ISUID | stat.S_ISGID):
             attributes.set_mode(fd, mode)  # chown cleared them.
+
+
+def _is_only_in_store(node: Node, status: os.stat_result) -> bool:
+    """Until the invalidations after a rewind, the kernel takes such a file for one with a name."""
+    places = node.places()
+    if not places:
+        return node.held and status.st_nlink == 1
+    return all(directory.path() is None for directory, _ in places)

@@ -163,6 +163,7 @@ class Steps:
             self._live.ease(node, stat.S_IWUSR)
             try:
                 self._naming.displace(directory, name)
+                self._disown(node)
             except OSError as error:
                 if error.errno != errno.EXDEV:
                     raise
@@ -189,12 +190,18 @@ class Steps:
             self._caches.stale_entry(directory, name)
             if node.is_directory:
                 self._naming.remove_directory(directory, name, REWIND)
+                self._disown(node)
             else:
                 self._unlink(directory, name, node, hold=self._rewind.retaining)
 
     def _unlink(self, directory: Node, name: bytes, node: Node, *, hold: bool) -> None:
         self._naming.unlink(directory, name, REWIND, hold=hold)
         self._resolver.forget(node.id)
+        self._disown(node)
+
+    def _disown(self, node: Node) -> None:
+        """Whoever has it open may go on changing it, which must not count as the view deleting it."""
+        self._ledger.put(node.id, replace(self._ledger.require(node.id), left_at=0))
 
     def _restore(self, step: Restore) -> None:
         node, former = self._resolver.node(step.object), self._past.objects[step.object]
