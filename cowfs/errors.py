@@ -21,6 +21,17 @@ class DamagedStoreError(Error):
 
     code = "damaged-store"
 
+    def __init__(
+        self,
+        message: str,
+        *,
+        hint: str | None = None,
+        paths: Iterable[str] = (),
+        file: str | None = None,
+    ) -> None:
+        super().__init__(message, hint=hint, paths=paths)
+        self.file = file
+
 
 class StoreFormatError(Error):
     """The store was written by a newer cowfs."""

@@ -104,6 +104,7 @@ class Aborted(Struct, frozen=True):
     changes: list[Change]
     kept: list[str]
     dry_run: bool = False
+    notices: list[str] = []
 
 
 class Problem(Struct, frozen=True):

@@ -257,7 +257,8 @@ static void negotiate(Loop *loop, struct request *request) {
     reply(loop, request->header.unique, PyErr_Occurred() ? take_error(loop) : 0, &out, sizeof out);
 }
 
-void ask_engine(Loop *loop, struct request *request) {
+void ask_engine(Loop *loop, const struct request *whole) {
+    struct request rest = *whole, *request = &rest;
     if (request->header.opcode == FUSE_INIT) {
         negotiate(loop, request);
         return;
@@ -268,6 +269,10 @@ void ask_engine(Loop *loop, struct request *request) {
     int fd = call.result && call.shape == SYNC ? (int)PyLong_AsLong(call.result) : -1;
     if (PyErr_Occurred())
         call.error = take_error(loop);
+    if (call.error == EINPROGRESS && loop->patience) {
+        park(loop, whole);
+        return;
+    }
     /* A reply can fault in the caller's pages, which may take a while. */
     Py_BEGIN_ALLOW_THREADS
     if (fd >= 0)
@@ -277,6 +282,16 @@ void ask_engine(Loop *loop, struct request *request) {
     Py_END_ALLOW_THREADS
     Py_XDECREF(call.result);
 }
+
+static int tell(Loop *loop, const char *method) {
+    PyObject *result = PyObject_CallMethod(loop->handlers, method, NULL);
+    Py_XDECREF(result);
+    return result ? 0 : take_error(loop);
+}
+
+int pay_barrier(Loop *loop) { return tell(loop, "pay_barrier"); }
+
+void resume_deferring(Loop *loop) { tell(loop, "defer_barriers"); }
 
 void deliver_forgets(Loop *loop) {
     if (!loop->forget_count)

@@ -16,17 +16,22 @@ bool is_append(const struct fuse_write_in *in) {
     return (in->flags & O_APPEND) && !(in->write_flags & FUSE_WRITE_CACHE);
 }
 
-void loans_lend(struct loans *loans, uint64_t node, int fd, int64_t safe_from) {
+void loans_lend(struct loans *loans, struct loan loan) {
     pthread_mutex_lock(&loans->mutex);
-    loans->table[node % SLOTS] = (struct loan){.node = node, .safe_from = safe_from, .fd = fd};
+    loans->table[loan.node % SLOTS] = loan;
     pthread_mutex_unlock(&loans->mutex);
 }
 
-void loans_recall(struct loans *loans, uint64_t node) {
+uint64_t loans_recall(struct loans *loans, uint64_t node) {
+    uint64_t left = 0;
     pthread_mutex_lock(&loans->mutex);
-    if (loans->table[node % SLOTS].node == node)
-        loans->table[node % SLOTS].node = 0;
+    struct loan *loan = &loans->table[node % SLOTS];
+    if (loan->node == node) {
+        left = loan->allowance;
+        loan->node = 0;
+    }
     pthread_mutex_unlock(&loans->mutex);
+    return left;
 }
 
 ssize_t loans_read(struct loans *loans, uint64_t node, const struct fuse_read_in *in, void *into) {
@@ -60,8 +65,9 @@ static bool has_stamp(const struct stat *status, const volatile struct stamp_slo
            slot->ctime == nanoseconds(status->st_ctim);
 }
 
-static ssize_t write_stamped(int fd, volatile struct stamp_slot *slot,
+static ssize_t write_stamped(struct loan *loan, volatile struct stamp_slot *slot,
                              const struct fuse_write_in *in, const void *data) {
+    int fd = loan->fd;
     struct stat status;
     /* An outside edit, an append at a stale size and a setuid file are the engine's business. */
     if (fstat(fd, &status) || !has_stamp(&status, slot))
@@ -73,6 +79,9 @@ static ssize_t write_stamped(int fd, volatile struct stamp_slot *slot,
 
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
+    if (nanoseconds(now) >= loan->until || in->size > loan->allowance)
+        return NOT_LENT;
+    loan->allowance -= in->size;
     uint64_t before = slot->size, end = in->offset + in->size;
     slot->size_after = end > before ? end : before;
     slot->began = nanoseconds(now);
@@ -98,10 +107,10 @@ ssize_t loans_write(struct loans *loans, uint64_t node, const struct fuse_write_
                     const void *data) {
     ssize_t count = NOT_LENT;
     pthread_mutex_lock(&loans->mutex);
-    const struct loan *loan = &loans->table[node % SLOTS];
+    struct loan *loan = &loans->table[node % SLOTS];
     if (node && loan->node == node && loan->safe_from >= 0 &&
         in->offset >= (uint64_t)loan->safe_from)
-        count = write_stamped(loan->fd, &loans->stamps[node % SLOTS], in, data);
+        count = write_stamped(loan, &loans->stamps[node % SLOTS], in, data);
     pthread_mutex_unlock(&loans->mutex);
     return count;
 }

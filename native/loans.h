@@ -24,6 +24,8 @@ struct stamp_slot {
 struct loan {
     uint64_t node;
     int64_t safe_from; /* Writes from here on need no before-image; -1 if none may be made. */
+    uint64_t until;    /* The time after which a write has to ask again. */
+    uint64_t allowance; /* The bytes that may still be written. */
     int fd;
 };
 
@@ -33,8 +35,8 @@ struct loans {
     volatile struct stamp_slot *stamps;
 };
 
-void loans_lend(struct loans *loans, uint64_t node, int fd, int64_t safe_from);
-void loans_recall(struct loans *loans, uint64_t node);
+void loans_lend(struct loans *loans, struct loan loan);
+uint64_t loans_recall(struct loans *loans, uint64_t node); /* Returns what is left to write. */
 
 /* These return a count or an offset, a negated errno, or NOT_LENT. */
 ssize_t loans_read(struct loans *loans, uint64_t node, const struct fuse_read_in *in, void *into);

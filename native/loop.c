@@ -120,7 +120,7 @@ static bool answer(Loop *loop, const struct request *request) {
     }
 }
 
-static int64_t microseconds(void) {
+int64_t microseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
@@ -135,9 +135,33 @@ static bool comes_soon(struct pollfd *waiting) {
     return false;
 }
 
+static void pay_for_parked(Loop *loop, PyThreadState **state) {
+    if (!loop->parked_count)
+        return;
+    PyEval_RestoreThread(*state);
+    release_parked(loop);
+    *state = PyEval_SaveThread();
+}
+
+static bool comes_before_barrier(Loop *loop, struct pollfd *waiting) {
+    int64_t left = loop->barrier_due - microseconds();
+    struct timespec timeout = {left / 1000000, left % 1000000 * 1000};
+    return left > 0 && loop->parked_count < MOST_PARKED && ppoll(waiting, 1, &timeout, NULL) > 0;
+}
+
+/* Python asks each file that it opens whether it is a terminal, which must not end a group. */
+static bool counts_write_backs(struct request request) {
+    const struct fuse_ioctl_in *in = take(&request, sizeof *in);
+    return request.header.opcode == FUSE_IOCTL && in && in->cmd == IOCTL_WRITE_BACKS;
+}
+
 void serve(Loop *loop, PyThreadState **state) {
     while (!loop->stopping) {
         struct pollfd waiting = {.fd = loop->device, .events = POLLIN};
+        if (loop->parked_count && !comes_before_barrier(loop, &waiting)) {
+            pay_for_parked(loop, state);
+            continue;
+        }
         if (!comes_soon(&waiting) && loop->forget_count && poll(&waiting, 1, FORGET_DELAY_MS) == 0)
             hand_over_forgets(loop, state);
 
@@ -155,6 +179,8 @@ void serve(Loop *loop, PyThreadState **state) {
         if (request.header.opcode < OPCODES)
             loop->counts[request.header.opcode]++;
 
+        if (counts_write_backs(request))
+            pay_for_parked(loop, state);
         if (collect_forgets(loop, &request, state) || answer(loop, &request))
             continue;
         PyEval_RestoreThread(*state);
@@ -162,6 +188,7 @@ void serve(Loop *loop, PyThreadState **state) {
         deliver_forgets(loop);
         *state = PyEval_SaveThread();
     }
+    pay_for_parked(loop, state);
     while (loop->syncs)
         usleep(1000);
 }

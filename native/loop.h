@@ -12,6 +12,7 @@
 
 #define BUFFER_SIZE (LARGEST_TRANSFER + 8192)
 #define MOST_FORGETS 4096
+#define MOST_PARKED 64
 
 struct request {
     struct fuse_in_header header;
@@ -28,6 +29,9 @@ typedef struct {
     char *input, *output;
     struct fuse_forget_one forgets[MOST_FORGETS]; /* Collected until the GIL is held anyway. */
     size_t forget_count;
+    struct request parked[MOST_PARKED]; /* Waiting for a barrier, each with a copy of its body. */
+    size_t parked_count;
+    int64_t patience, barrier_due; /* In microseconds. Without patience nothing is parked. */
     bool skips_open, skips_opendir;
     uint64_t write_backs;
     _Atomic uint64_t counts[OPCODES];
@@ -38,14 +42,21 @@ typedef struct {
 
 /* loop.c. Without the GIL; returns once the connection ends or `stopping` is set. */
 void serve(Loop *loop, PyThreadState **state);
+int64_t microseconds(void);
+
+/* parking.c. With the GIL. */
+void park(Loop *loop, const struct request *request);
+void release_parked(Loop *loop);
 
 /* request.c. These return NULL if the request is too short. */
 const void *take(struct request *request, size_t size);
 const char *take_name(struct request *request);
 
 /* engine.c. With the GIL. */
-void ask_engine(Loop *loop, struct request *request);
+void ask_engine(Loop *loop, const struct request *request);
 void deliver_forgets(Loop *loop);
+int pay_barrier(Loop *loop); /* Returns an errno or 0. Nothing is deferred until the next call. */
+void resume_deferring(Loop *loop);
 
 /* encode.c. With the GIL. They fill `loop->output` and return its length, or -1 on an exception. */
 int encode_setup(void);

@@ -13,8 +13,10 @@ static PyObject *loop_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
     if (!loop)
         return NULL;
     pthread_mutex_init(&loop->loans.mutex, NULL);
-    if (!PyArg_ParseTuple(arguments, "iw*", &loop->device, &loop->stamps))
+    long long patience = 0;
+    if (!PyArg_ParseTuple(arguments, "iw*|L", &loop->device, &loop->stamps, &patience))
         goto failed;
+    loop->patience = patience;
     if (loop->stamps.len != SLOTS * sizeof(struct stamp_slot)) {
         PyErr_SetString(PyExc_ValueError, "the stamps have the wrong size");
         goto failed;
@@ -73,12 +75,12 @@ static PyObject *loop_stop(PyObject *self, PyObject *Py_UNUSED(ignored)) {
 }
 
 static PyObject *loop_lend(PyObject *self, PyObject *arguments) {
-    unsigned long long node;
+    unsigned long long node, until = UINT64_MAX, allowance = UINT64_MAX;
     long long safe_from;
     int fd;
-    if (!PyArg_ParseTuple(arguments, "KiL", &node, &fd, &safe_from))
+    if (!PyArg_ParseTuple(arguments, "KiL|KK", &node, &fd, &safe_from, &until, &allowance))
         return NULL;
-    loans_lend(&((Loop *)self)->loans, node, fd, safe_from);
+    loans_lend(&((Loop *)self)->loans, (struct loan){node, safe_from, until, allowance, fd});
     Py_RETURN_NONE;
 }
 
@@ -86,8 +88,7 @@ static PyObject *loop_recall(PyObject *self, PyObject *number) {
     unsigned long long node = PyLong_AsUnsignedLongLong(number);
     if (PyErr_Occurred())
         return NULL;
-    loans_recall(&((Loop *)self)->loans, node);
-    Py_RETURN_NONE;
+    return PyLong_FromUnsignedLongLong(loans_recall(&((Loop *)self)->loans, node));
 }
 
 static PyObject *loop_counts(PyObject *self, PyObject *Py_UNUSED(ignored)) {

@@ -22,6 +22,8 @@ def mount(
     in_place: bool = False,
     from_: str | None = None,
     state_dir: StrPath | None = None,
+    group_commit_ms: int | None = None,
+    quota: int | str | None = None,
 ) -> View:
     """Create or resume a view, and return once it serves.
 
@@ -43,6 +45,8 @@ def mount(
         durability=durability,
         provider=provider,
         from_=from_,
+        group_commit_ms=group_commit_ms,
+        quota=quota,
     )
     return View(mounting.mount(registry, order), owns_mount=True)
 

@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import struct
 
 from cowfs.disk.libc import checked, libc, through
 
@@ -11,12 +12,23 @@ Moment = int | str | None
 """Nanoseconds since the epoch, NOW, or None to leave the time as it is."""
 
 _AT_FDCWD = -100
+_AT_EMPTY_PATH = 0x1000
+_STATX_BTIME = 0x800
+_STATX = struct.Struct("=I76xqI164x")  # which fields are filled in; the birth time
 _SPECIAL_NANOSECONDS = {NOW: (1 << 30) - 1, None: (1 << 30) - 2}
 _Times = ctypes.c_long * 4
 
 
 def status(fd: int) -> os.stat_result:
     return os.fstat(fd)
+
+
+def birth_time(fd: int) -> int:
+    """In nanoseconds; 0 if the filesystem keeps none."""
+    found = ctypes.create_string_buffer(_STATX.size)
+    failed = libc.statx(fd, b"", _AT_EMPTY_PATH, _STATX_BTIME, found)
+    filled, seconds, nanoseconds = _STATX.unpack(found)
+    return 0 if failed or not filled & _STATX_BTIME else int(seconds * 10**9 + nanoseconds)
 
 
 def space(fd: int) -> os.statvfs_result:

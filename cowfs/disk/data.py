@@ -2,8 +2,10 @@
 
 import ctypes
 import errno
+import fcntl
 import mmap
 import os
+import signal
 from collections.abc import Iterator
 
 from cowfs.disk.libc import checked, libc
@@ -86,6 +88,17 @@ def segments(fd: int, start: int, end: int) -> Iterator[tuple[int, int, bool]]:
         stop = min(seek(fd, start, os.SEEK_HOLE), end) if is_data else found
         yield start, stop, is_data
         start = stop
+
+
+def has_writers(fd: int) -> bool:
+    """Whether any process has this file open for writing; also true if that cannot be told."""
+    try:
+        fcntl.fcntl(fd, fcntl.F_SETSIG, signal.SIGURG)  # An open meanwhile would send SIGIO.
+        fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError:
+        return True
+    fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    return False
 
 
 def share(fd: int, size: int) -> mmap.mmap:

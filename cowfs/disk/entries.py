@@ -113,11 +113,3 @@ def locked(directory: int) -> Iterator[None]:
         yield
     finally:
         os.close(fd)
-
-
-def sync(directory: int) -> None:
-    fd = reopen(directory, READ)
-    try:
-        os.fsync(fd)
-    finally:
-        os.close(fd)

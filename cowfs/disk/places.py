@@ -1,6 +1,7 @@
 """Facts about where things lie."""
 
 import os
+import zlib
 
 from cowfs.disk import entries
 
@@ -23,3 +24,20 @@ def boot_id() -> bytes:
     """Sixteen bytes that change whenever the machine starts."""
     with open("/proc/sys/kernel/random/boot_id", encoding="ascii") as source:
         return bytes.fromhex(source.read().strip().replace("-", ""))
+
+
+def attachment(fd: int) -> int:
+    """A number, never 0, that changes whenever unsynced writes to this disk may have been lost:
+    when the machine starts, and when the disk is plugged in again."""
+    device = os.fstat(fd).st_dev
+    identity = boot_id() + b"%d" % device
+    for disk in ("", "../"):  # A partition's number is with its disk.
+        try:
+            with open(
+                f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/{disk}diskseq", "rb"
+            ) as source:
+                identity += source.read()
+        except OSError:
+            continue
+        break
+    return zlib.crc32(identity) or 1

@@ -11,11 +11,13 @@ class Adapter(Protocol):
     def watch(self, directory: Node, fd: int) -> bool:
         """Report outside edits in this directory from now on, or return False."""
 
-    def lend(self, number: int, fd: int, safe_from: int) -> None:
-        """Read `fd` without asking, and write it at offsets from `safe_from` unless that is -1."""
+    def lend(self, number: int, fd: int, safe_from: int, until: int, allowance: int) -> None:
+        """Read `fd` without asking, and write it at offsets from `safe_from` unless that is -1:
+        no later than the time `until`, and no more than `allowance` bytes."""
 
-    def recall(self, number: int) -> None:
-        """Stop using the descriptor. No call on it is in flight once this returns."""
+    def recall(self, number: int) -> int:
+        """Stop using the descriptor. No call on it is in flight once this returns what is left of
+        the allowance."""
 
     def wake(self) -> None:
         """There are stale caches to drop, or descriptors to close after a while."""
@@ -24,14 +26,17 @@ class Adapter(Protocol):
 class Unmounted:
     """The adapter of a view that has none."""
 
+    def __init__(self) -> None:
+        self._allowances: dict[int, int] = {}
+
     def watch(self, directory: Node, fd: int) -> bool:
         return False
 
-    def lend(self, number: int, fd: int, safe_from: int) -> None:
-        pass
+    def lend(self, number: int, fd: int, safe_from: int, until: int, allowance: int) -> None:
+        self._allowances[number] = allowance
 
-    def recall(self, number: int) -> None:
-        pass
+    def recall(self, number: int) -> int:
+        return self._allowances.pop(number, 0)
 
     def wake(self) -> None:
         pass

@@ -1,10 +1,15 @@
 """What adapters and verbs see of a view, in either mode."""
 
+import errno
+import itertools
 import os
 import threading
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 from cowfs.disk import attributes
+from cowfs.engine.barriers import AT_RISK
 from cowfs.engine.caches import Adapter, Unmounted
 from cowfs.engine.history import History
 from cowfs.engine.nodes import Node, Status
@@ -15,6 +20,10 @@ from cowfs.engine.timeline import Point
 from cowfs.engine.trees import Comparison, Tree
 from cowfs.errors import Error
 from cowfs.results import Problem
+
+_SEALS_PER_STEP = 50
+_SEALING_SECONDS = 1
+"""How long a close may take over it. The rest is left for the next time."""
 
 
 class Engine(ABC):
@@ -32,14 +41,31 @@ class Engine(ABC):
         self.store, self.log, self.timeline = parts.store, parts.log, parts.timeline
         self.root, self.nodes = parts.live.root, parts.live.nodes
         self.caches, self.descriptors = parts.caches, parts.descriptors
+        self.terms, self.barriers, self.quota = parts.terms, parts.barriers, parts.quota
+        self._sealer: Iterator[None] | None = None
 
     def _begin(self) -> None:
-        """Start a new view's timeline, or note that an old one went down with the machine."""
+        """Start a new view's timeline."""
         if not self.timeline.epoch:
             self.timeline.start(self._landmark())
             self.store.journal.fold()
-        if self.store.outlived_boot and self.timeline.mutations:
-            self.timeline.doubt()
+
+    def _may_have_lost_records(self) -> bool:
+        """Whether the machine went down with changes that only fast mode had journaled."""
+        pending = self.timeline.mutations and not self.barriers.strict
+        return self.store.outlived_boot and bool(pending or self.store.journal.get(AT_RISK, b""))
+
+    def _end_recovery(self) -> None:
+        if self.store.outlived_boot:
+            if self._may_have_lost_records():
+                self.timeline.doubt(len(self.verify()))
+                self.log.add("power-cut", 0)
+            self.store.journal.put(AT_RISK, b"", None)
+            self._tidy()
+            try:
+                self.store.journal.recovered()
+            except OSError:
+                pass  # The disk is full. Abort must still work, and the next start tries again.
 
     def __enter__(self) -> None:
         self._lock.acquire()
@@ -70,10 +96,41 @@ class Engine(ABC):
     def close(self) -> None:
         with self._lock:
             try:
-                self.descriptors.close_all()
-                self._release()
+                self._common.loans.recall_all()
+                self._put_in_order()
             finally:
-                self.store.close()
+                try:
+                    self.descriptors.close_all()
+                    self._release()
+                finally:
+                    self.store.close()
+
+    def _put_in_order(self) -> None:
+        journal = self.store.journal
+        try:
+            journal.may_close_clean = False
+            self.flush()
+            journal.may_close_clean = True
+            if journal.get(AT_RISK, b""):
+                journal.put(AT_RISK, b"", None)
+            self._end_writing()
+            deadline, self._sealer = time.monotonic() + _SEALING_SECONDS, None
+            while self.seal() and time.monotonic() < deadline:
+                pass
+        except (OSError, Error):
+            pass  # The next start finds the store as after a kill, or with fewer seals.
+        finally:
+            self._tidy()
+
+    def seal(self) -> bool:
+        """Take a few of the checksums that mutations did not wait for. True if there are more."""
+        sealer, self._sealer = self._sealer or self._sealing(), None
+        if self._common.frozen:
+            return False
+        if sum(1 for _ in itertools.islice(sealer, _SEALS_PER_STEP)) == _SEALS_PER_STEP:
+            self._sealer = sealer
+        self.store.journal.make_room()
+        return self._sealer is not None
 
     def space(self) -> os.statvfs_result:
         return attributes.space(self._live.fd(self.root))
@@ -93,6 +150,7 @@ class Engine(ABC):
 
     def checkpoint(self, name: bytes | None, op: str, pid: int, detail: bytes | None) -> Point:
         """Only puts its records: call `save` once the rest of the transaction is there."""
+        self.flush()
         landmark = self._landmark()
         self.store.journal.make_room()
         point = self.timeline.checkpoint(name, landmark)
@@ -100,7 +158,12 @@ class Engine(ABC):
         return point
 
     def save(self) -> None:
-        self.store.journal.write()
+        try:
+            self.store.journal.write()
+        except OSError as error:
+            if error.errno != errno.ENOSPC or not self._common.reserve.release():
+                raise
+            self.store.journal.write()
 
     def reclaim(self) -> bool:
         return self._history.step()
@@ -110,6 +173,17 @@ class Engine(ABC):
 
     def _landmark(self) -> bytes | None:
         return None
+
+    def _end_writing(self) -> None:  # noqa: B027
+        """Before the last seals are taken."""
+
+    @abstractmethod
+    def flush(self) -> None:
+        """In strict mode, get all changes so far onto the disk: a record that builds on them is
+        about to be put."""
+
+    @abstractmethod
+    def _sealing(self) -> Iterator[None]: ...
 
     @abstractmethod
     def lookup(self, directory: Node, name: bytes) -> Named | None: ...

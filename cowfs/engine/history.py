@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from cowfs.engine.log import ENTRIES
 from cowfs.engine.parts import CommonParts
 from cowfs.engine.timeline import HISTORY, POINTS, Retired
+from cowfs.store.seals import SEALS
 from cowfs.store.table import Table, one
 
 MOST_BYTES = 1 << 30
@@ -67,10 +68,13 @@ class History(ABC):
                 history[index] = self._update(replace(retired, expired=True, size=None))
         for retired in history:
             if retired.expired and retired.size is None:
+                self._common.barriers.pay_if_strict()  # It must not come back without its files.
+                yield from self._clear(SEALS, one(retired.first), one(retired.last + 1))
                 yield from self._delete(retired)
                 yield from self._clear(POINTS, one(retired.first), one(retired.last + 1))
                 self._update(replace(retired, size=0))
         yield from self._forget()
+        self._common.reserve.shrink()
 
     def _update(self, retired: Retired) -> Retired:
         self._journal.put(HISTORY, one(retired.last), retired)

@@ -4,14 +4,23 @@ from collections.abc import Callable
 
 from cowfs.engine.caches import Caches
 from cowfs.engine.nodes import Node
+from cowfs.engine.quota import Quota
 from cowfs.store.stamps import SLOTS, Slot, Stamp, Stamps
+
+UNLIMITED = (1 << 63) - 1
+_ALLOWANCE = 16 << 20
 
 
 class Loans:
     """A node's slot is its number modulo SLOTS. While it is lent for writing, its stamp is there
     and not in the journal, until `absorb` takes it."""
 
-    def __init__(self, stamps: Stamps, caches: Caches, absorb: Callable[[Slot], None]) -> None:
+    def __init__(
+        self, stamps: Stamps, caches: Caches, quota: Quota, absorb: Callable[[Slot], None]
+    ) -> None:
+        self._quota = quota
+        self.counted: set[Node] = set()
+        """The nodes lent for writes that the quota counts."""
         self._stamps = stamps
         self._absorb = absorb
         self._caches = caches
@@ -20,11 +29,19 @@ class Loans:
     def for_reading(self, node: Node) -> None:
         if not node.loaned:
             self._take_slot(node)
-            self._caches.adapter.lend(node.number, node.fd, -1)
+            self._caches.adapter.lend(node.number, node.fd, -1, 0, 0)
 
-    def for_writing(self, node: Node, stamp: Stamp, safe_from: int) -> None:
+    def for_writing(self, node: Node, stamp: Stamp, safe_from: int, until: int) -> None:
+        """A file in the project."""
         self._stamps.fill(self._take_slot(node), node.id, stamp)
-        self._caches.adapter.lend(node.number, node.fd, safe_from)
+        self._caches.adapter.lend(node.number, node.fd, safe_from, until, UNLIMITED)
+
+    def for_counted_writing(self, node: Node, stamp: Stamp) -> None:
+        """A file in the store."""
+        self._stamps.fill(self._take_slot(node), node.id, stamp)
+        allowance = self._quota.advance(_ALLOWANCE)
+        self.counted.add(node)
+        self._caches.adapter.lend(node.number, node.fd, 0, UNLIMITED, allowance)
 
     def _take_slot(self, node: Node) -> int:
         index = node.number % SLOTS
@@ -36,7 +53,10 @@ class Loans:
 
     def recall(self, node: Node) -> None:
         index = node.number % SLOTS
-        self._caches.adapter.recall(node.number)
+        unused = self._caches.adapter.recall(node.number)
+        if node in self.counted:
+            self.counted.remove(node)
+            self._quota.refund(unused)
         if slot := self._stamps.read(index):
             node.ctime = slot.stamp.ctime
             if slot.foreign:

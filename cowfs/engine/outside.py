@@ -29,6 +29,9 @@ class Outside:
     def next_batch(self) -> None:
         """The reports that follow are of what happened since the last call."""
 
+    def end_batch(self) -> None:
+        """There are no more reports for the moment."""
+
     def notice(self, report: Report) -> None:
         directory = report.directory
         if report.certain:

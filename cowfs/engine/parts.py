@@ -5,12 +5,16 @@ import stat
 from collections.abc import Callable
 
 from cowfs.disk import entries
+from cowfs.engine.barriers import Barriers
 from cowfs.engine.caches import Caches
 from cowfs.engine.conventions import Conventions
 from cowfs.engine.descriptors import Descriptors
 from cowfs.engine.live import Live
 from cowfs.engine.loans import Loans
 from cowfs.engine.log import Log
+from cowfs.engine.quota import Quota
+from cowfs.engine.reserve import Reserve
+from cowfs.engine.terms import Terms
 from cowfs.engine.timeline import Timeline
 from cowfs.store.stamps import Slot
 from cowfs.store.store import Store
@@ -23,7 +27,7 @@ class CommonParts:
     live: Live
 
     def __init__(
-        self, store: Store, conventions: Conventions, absorb: Callable[[Slot], None]
+        self, store: Store, conventions: Conventions, terms: Terms, absorb: Callable[[Slot], None]
     ) -> None:
         self.store = store
         self.journal = store.journal
@@ -31,7 +35,11 @@ class CommonParts:
         self.log = Log(self.journal)
         self.timeline = Timeline(self.journal, self.log)
         self.caches = Caches()
-        self.loans = Loans(store.stamps, self.caches, absorb)
+        self.terms = terms
+        self.barriers = Barriers(self.journal, strict=terms.strict)
+        self.reserve = Reserve(store)
+        self.quota = Quota(store, terms.quota)
+        self.loans = Loans(store.stamps, self.caches, self.quota, absorb)
         self.descriptors = Descriptors(self.loans.recall)
         self.user = os.geteuid()
         self.frozen = False

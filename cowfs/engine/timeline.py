@@ -56,6 +56,8 @@ class State(Struct, frozen=True, array_like=True):
     review: Review | None = None
     doubtful: bool = False
     """The machine went down while changes were pending, so some may have no before-image."""
+    problems: int = 0
+    """How many were found in the store after that."""
 
 
 STATE = Table(b"S", State)
@@ -142,8 +144,8 @@ class Timeline:
         self.points, self.names = [], {}
         self.set_review(None)
 
-    def doubt(self) -> None:
-        self._set(replace(self.state, doubtful=True))
+    def doubt(self, problems: int) -> None:
+        self._set(replace(self.state, doubtful=True, problems=problems))
 
     def commit(self, landmark: bytes | None) -> None:
         self._retire("commit", self.baseline.epoch)

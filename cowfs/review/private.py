@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from cowfs.engine.private.engine import PrivateEngine
+from cowfs.engine.terms import DEFAULT, Terms
 from cowfs.engine.timeline import Point
 from cowfs.engine.trees import Comparison
 from cowfs.results import Change, Committed, Conflict, Side, Updated
@@ -23,21 +24,36 @@ class PrivateWorkspace(Workspace):
     engine: PrivateEngine
 
     def __init__(
-        self, project: str, store: str, *, commons: str, uid: str, name: str, create: bool = False
+        self,
+        project: str,
+        store: str,
+        *,
+        commons: str,
+        uid: str,
+        name: str,
+        create: bool = False,
+        terms: Terms = DEFAULT,
     ) -> None:
         conventions = ToolConventions()
         engine = PrivateEngine(
-            project, store, conventions, commons=commons, uid=uid, name=name, create=create
+            project,
+            store,
+            conventions,
+            commons=commons,
+            uid=uid,
+            name=name,
+            create=create,
+            terms=terms,
         )
         super().__init__(project, engine, conventions)
 
     def update(self, *, pid: int) -> Updated:
-        with self._verb():
+        with self._lasting_verb():
             actions = self.engine.update(pid)
             return Updated(_paths(actions.merged), _conflicts(actions.conflicts))
 
     def fork(self, store: str, *, uid: str, checkpoint: str | None = None, pid: int) -> None:
-        with self._verb():
+        with self._lasting_verb():
             self.engine.fork(
                 store, uid, None if checkpoint is None else self._point(checkpoint), pid
             )

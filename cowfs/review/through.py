@@ -1,5 +1,6 @@
 """The verbs of a through view."""
 
+from cowfs.engine.terms import DEFAULT, Terms
 from cowfs.engine.through.engine import ThroughEngine
 from cowfs.engine.timeline import Point
 from cowfs.engine.trees import Comparison
@@ -14,9 +15,11 @@ from cowfs.review.workspace import Consent, Workspace, rendering
 class ThroughWorkspace(Workspace):
     engine: ThroughEngine
 
-    def __init__(self, project: str, store: str, *, create: bool = False) -> None:
+    def __init__(
+        self, project: str, store: str, *, create: bool = False, terms: Terms = DEFAULT
+    ) -> None:
         conventions = ToolConventions()
-        engine = ThroughEngine(project, store, conventions, create=create)
+        engine = ThroughEngine(project, store, conventions, create=create, terms=terms)
         super().__init__(project, engine, conventions)
 
     def update(self, *, pid: int) -> Updated:

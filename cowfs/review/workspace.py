@@ -69,9 +69,28 @@ class Workspace(ABC):
             finally:
                 self.engine.save()
 
+    @contextlib.contextmanager
+    def _lasting_verb(self) -> Iterator[None]:
+        """In strict mode, what it did is on the disk when it returns."""
+        with self._verb():
+            yield
+            self.engine.save()
+            self.engine.barriers.pay_if_strict()
+
     def warnings(self, *, in_place: bool) -> list[str]:
         with self.engine:
-            return coverage.warnings(self.engine.tree(), self._project, in_place=in_place)
+            found = coverage.warnings(self.engine.tree(), self._project, in_place=in_place)
+            return [*self._doubts(), *found]
+
+    def _doubts(self) -> list[str]:
+        state = self._timeline.state
+        if not state.doubtful:
+            return []
+        verdict = "`cowfs check` lists the damage" if state.problems else "what is left is sound"
+        return [
+            "the machine went down while this fast view had changes, so the store may lack"
+            f" some of them; {verdict}"
+        ]
 
     def summary(self) -> Summary:
         with self._verb():
@@ -86,8 +105,10 @@ class Workspace(ABC):
             )
 
     def _guarantee(self) -> str:
-        if self._timeline.state.doubtful:
-            return "uncertain: the machine went down while changes were pending; run `cowfs check`"
+        if doubts := self._doubts():
+            return f"uncertain: {doubts[0]}"
+        if self.engine.terms.strict:
+            return "exact, also after a killed process or a power cut"
         return "exact, also after a killed process, but not after a power cut"
 
     def diff(
@@ -129,7 +150,7 @@ class Workspace(ABC):
             return [_logged(seq, entry) for seq, entry in entries]
 
     def checkpoint(self, name: str | None = None, *, pid: int) -> Checkpoint:
-        with self._verb():
+        with self._lasting_verb():
             encoded = None if name is None else self._new_name(name)
             return _shown(self.engine.checkpoint(encoded, "checkpoint", pid, None))
 
@@ -146,7 +167,7 @@ class Workspace(ABC):
         pid: int,
     ) -> Committed:
         """`side` decides a private view's conflicts."""
-        with self._verb():
+        with self._lasting_verb():
             planned = Committed(self._timeline.mutations, message, dry_run=dry_run)
             return self._commit(planned, _text(message, "a message"), side, pid)
 
@@ -164,19 +185,20 @@ class Workspace(ABC):
             raise UsageError(
                 "abort takes one of --to and --all, and one of --force and --keep-outside"
             )
-        with self._verb():
+        with self._lasting_verb():
             point = self._timeline.baseline if everything else self._anchor()
             point = point if to is None else self._point(to)
             consent = Consent(force, keep_outside)
+            notices = self._doubts()
             changes, kept = self._abort(point, consent, None if dry_run else pid)
             target = _shown(point) if point.id else None
-            return Aborted(target, changes, [os.fsdecode(path) for path in kept], dry_run)
+            return Aborted(target, changes, [os.fsdecode(path) for path in kept], dry_run, notices)
 
     def begin_review(
         self, kind: ReviewKind = "task", label: str | None = None, *, pid: int
     ) -> Review:
         """While a review is open, it keeps its anchor: abort goes back to the earliest."""
-        with self._verb():
+        with self._lasting_verb():
             point = self.engine.checkpoint(None, "review-begin", pid, _text(label, "a label"))
             review = Review(kind, label and _printable(label), point.id)
             if (earlier := self._timeline.state.review) is not None:
@@ -185,7 +207,7 @@ class Workspace(ABC):
             return review
 
     def skip_review(self, *, pid: int) -> Review | None:
-        with self._verb():
+        with self._lasting_verb():
             review = self._timeline.state.review
             if review is not None:
                 review = replace(review, skipped=review.skipped + 1)
@@ -212,6 +234,11 @@ class Workspace(ABC):
         """One short step of keeping the history within its bounds. True while there is more."""
         with self.engine:
             return self.engine.reclaim()
+
+    def seal(self) -> bool:
+        """One short step of taking the checksums that are due. True while there is more."""
+        with self.engine:
+            return self.engine.seal()
 
     @abstractmethod
     def update(self, *, pid: int) -> Updated:

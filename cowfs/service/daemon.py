@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Callable
 
 import trio
 
@@ -12,6 +13,8 @@ from cowfs.service.startup import Serving
 _log = logging.getLogger("cowfs")
 
 _FAREWELL_SECONDS = 2
+_SEALING_DELAY_SECONDS = 1
+"""So that sealing does not compete with the next verb of a quick succession."""
 
 
 def run(serving: Serving) -> None:
@@ -29,6 +32,7 @@ class Daemon:
         # Verbs, reclaiming and unmounting take turns. The mount's own threads do not wait for it.
         self._turn = trio.Lock()
         self._garbage = trio.Event()
+        self._unsealed = trio.Event()
         self._replies: set[trio.CancelScope] = set()
         self._unmounted = False
 
@@ -38,6 +42,7 @@ class Daemon:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(trio.serve_listeners, self._converse, [listener])
             nursery.start_soon(self._reclaim)
+            nursery.start_soon(self._seal)
             nursery.start_soon(self._obey)
             nursery.start_soon(self._await_end)
             await self._ended.wait()
@@ -65,6 +70,7 @@ class Daemon:
             outcome = await trio.to_thread.run_sync(self._attempt, call)
         if verbs.leaves_garbage(call.request):
             self._garbage.set()
+        self._unsealed.set()
         # A verb that was done is reported, even if the daemon is about to exit.
         with trio.CancelScope(shield=True) as sending:
             self._replies.add(sending)
@@ -123,13 +129,26 @@ class Daemon:
     async def _reclaim(self) -> None:
         while True:
             self._garbage = trio.Event()
-            try:
-                while await self._reclaim_step():
-                    pass
-            except Exception:
-                _log.exception("reclaiming space failed; trying again after the next verb")
+            await self._work_off(self._workspace.reclaim)
             await self._garbage.wait()
 
-    async def _reclaim_step(self) -> bool:
-        async with self._turn:
-            return await trio.to_thread.run_sync(self._workspace.reclaim)
+    async def _seal(self) -> None:
+        while True:
+            await self._unsealed.wait()
+            while self._unsealed.is_set():
+                self._unsealed = trio.Event()
+                await trio.sleep(_SEALING_DELAY_SECONDS)
+            await self._work_off(self._workspace.seal)
+
+    async def _work_off(self, step: Callable[[], bool]) -> None:
+        try:
+            more = True
+            while more:
+                async with self._turn:
+                    more = await trio.to_thread.run_sync(step)
+        except (OSError, Error) as error:
+            _log.warning(
+                "%s failed, and is tried again after the next verb: %s", step.__name__, error
+            )
+        except Exception:
+            _log.exception("%s failed", step.__name__)

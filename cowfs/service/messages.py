@@ -163,3 +163,5 @@ class Status(Struct, frozen=True, kw_only=True):
     store_bytes: int
     store: str
     watching: str | None
+    group_commit_ms: int = 0
+    quota: int = 0

@@ -34,16 +34,13 @@ if TYPE_CHECKING:
 OnReady = Callable[[messages.Status, list[str]], None]
 
 
-class Order(msgspec.Struct, frozen=True, kw_only=True):
+class Order(settings.Wishes, frozen=True, kw_only=True):
     """What `mount` was asked for. Paths are resolved, and None leaves a choice open."""
 
     project: str
     mountpoint: str | None
     name: str
     in_place: bool
-    mode: str | None
-    durability: str | None
-    provider: str | None
     from_: str | None = None
 
 
@@ -135,12 +132,14 @@ class _Mounting:
                 f"view {order.name} exists already, and --from makes a new one",
                 hint="choose another --name, or leave out --from to resume it",
             )
-        chosen = settings.choose(
-            existing, order.mode, order.durability, order.provider, forking=order.from_ is not None
-        )
+        if order.from_ is not None:
+            mountpoints.clear_if_dead(order.project)
+            self._check_project()
+            self._source = forking.find_source(self._registry, order.project, order.from_)
+        chosen = settings.choose(existing, order, self._source.record if self._source else None)
         mounts.require_fuse()
         if existing is not None:
-            return self._resume(Session(Entry(self.slot, existing)))
+            return self._resume(Session(Entry(self.slot, existing)), chosen)
         self._check_rivals(chosen)
         return self._create(chosen)
 
@@ -174,8 +173,6 @@ class _Mounting:
         for path in (order.project, mountpoint):
             mountpoints.clear_if_dead(path)
         inode = self._check_project()
-        if order.from_ is not None:
-            self._source = forking.find_source(registry, order.project, order.from_)
         self._check_mountpoint(mountpoint)
         self._before = None
         with ExitStack() as failure:
@@ -210,13 +207,14 @@ class _Mounting:
             failure.pop_all()
         return lock
 
-    def _resume(self, session: Session) -> Session | ViewLock | None:
+    def _resume(self, session: Session, chosen: settings.Settings) -> Session | ViewLock | None:
         way = session.reach()
         record = session.record
         if record.state == "forking":
             way.close()
             return None
         mountpoint = self._wanted or record.mountpoint
+        limits = {"group_commit_ms": chosen.group_commit_ms, "quota": chosen.quota}
         if isinstance(way, Connection):
             try:
                 session.warnings += way.call(messages.Warnings())
@@ -225,6 +223,11 @@ class _Mounting:
             if mountpoint != record.mountpoint:
                 raise UsageError(
                     f"view {record.name} is already mounted on {record.mountpoint}",
+                    hint="`cowfs unmount` it first",
+                )
+            if msgspec.structs.replace(record, **limits) != record:
+                raise UsageError(
+                    f"view {record.name} is already mounted, with another quota or group commit",
                     hint="`cowfs unmount` it first",
                 )
             if not record.in_place:
@@ -238,7 +241,9 @@ class _Mounting:
             self._check_project()
             self._check_mountpoint(mountpoint)
             made = (*record.made_directories, *mountpoints.missing_directories(mountpoint))
-            self.slot.update(mountpoint=mountpoint, made_directories=tuple(dict.fromkeys(made)))
+            self.slot.update(
+                mountpoint=mountpoint, made_directories=tuple(dict.fromkeys(made)), **limits
+            )
             mountpoints.make(mountpoint)
         except BaseException:
             with way:

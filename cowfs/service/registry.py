@@ -50,6 +50,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     # Of a private view: where its file data lies, and the name of its share in that.
     commons: str = ""
     uid: str = ""
+    group_commit_ms: int = 0
+    quota: int | None = None
 
     @property
     def in_place(self) -> bool:

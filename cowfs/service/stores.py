@@ -153,6 +153,11 @@ def open_workspace(
 
 
 def _open(record: Record, *, create: bool) -> "Workspace":
+    from cowfs.engine.terms import Terms
+
+    terms = Terms(
+        durability=record.durability, group_commit_ms=record.group_commit_ms, quota=record.quota
+    )
     if record.mode == "private":
         from cowfs.review.private import PrivateWorkspace
 
@@ -163,10 +168,11 @@ def _open(record: Record, *, create: bool) -> "Workspace":
             uid=record.uid,
             name=record.name,
             create=create,
+            terms=terms,
         )
     from cowfs.review.through import ThroughWorkspace
 
-    return ThroughWorkspace(record.project, record.store, create=create)
+    return ThroughWorkspace(record.project, record.store, create=create, terms=terms)
 
 
 def remove(record: Record) -> None:

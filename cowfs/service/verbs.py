@@ -109,6 +109,8 @@ def status(workspace: Workspace, view: Entry, watching: str | None) -> messages.
         tainted=bool(summary.tainted_paths),
         store=record.store,
         watching=watching,
+        group_commit_ms=record.group_commit_ms,
+        quota=workspace.engine.quota.limit,
         **msgspec.structs.asdict(summary),
     )
 

@@ -42,11 +42,14 @@ class Commons:
 
     def make_layer(self, epoch: int) -> bytes:
         name = b"%s-%d" % (self._uid, epoch)
+        self.mend_layer(name)
+        return name
+
+    def mend_layer(self, name: bytes) -> None:
         for path in (b"layers/" + name, b"layers/%s/users" % name):
             with contextlib.suppress(FileExistsError):
                 entries.make(self.directory, path, _DIRECTORY)
         self.join(name, self._uid)
-        return name
 
     def layer(self, name: bytes) -> int:
         """A descriptor that stays valid until other layers have been asked for."""
@@ -99,14 +102,16 @@ class Commons:
             return False
         return True
 
-    def note_version(self, status: os.stat_result, note: bytes) -> None:
-        """Say how a version of a project's file relates to the one before, for other views."""
+    def note_version(self, status: os.stat_result, note: bytes) -> bytes:
+        """Say how a version of a project's file relates to the one before, for other views.
+        Returns the note's path."""
         with contextlib.suppress(FileExistsError):
             fd = entries.create(self.directory, _version(status), 0o600)
             try:
                 data.write(fd, 0, note)
             finally:
                 entries.close(fd)
+        return _version(status)
 
     def version_note(self, status: os.stat_result) -> bytes | None:
         try:

@@ -91,6 +91,20 @@ class Database:
             return False
         return True
 
+    def verify(self) -> None:
+        """Read every record. Damage to a key or a page can hide records from an ordinary read."""
+        found, last = 0, b""
+        try:
+            for key, value in self._reader.cursor():
+                self._opened(key, value)
+                if key <= last or self._reader.get(key) != value:
+                    raise self.damaged(f"record {key[:32].hex()} is out of place")
+                found, last = found + 1, key
+        except lmdb.Error as error:
+            raise self._translated(error) from error
+        if found != self.count():
+            raise self.damaged(f"it holds {found} of {self.count()} records")
+
     def size(self) -> int:
         return attributes.status(self._fd).st_size
 
@@ -110,6 +124,7 @@ class Database:
         return DamagedStoreError(
             f"the journal is damaged: {self.path}: {reason}",
             hint="the project was not touched; `cowfs check` lists what is affected",
+            file=self.path,
         )
 
     def _translated(self, error: lmdb.Error) -> Exception:

@@ -3,7 +3,7 @@
 import bisect
 import heapq
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import itemgetter
 from typing import Any, TypeVar
 
@@ -41,6 +41,13 @@ class Journal:
         self._sorted: list[bytes] = []
         self._unwritten: dict[bytes, Any] = {}
         self._replaced: list[tuple[Table[Any], bytes, Any]] = []
+        self.before_barrier: Callable[[], None] = lambda: None
+        """Gets onto the disk what the records so far refer to."""
+        self.barriers = 0
+        """How often everything has been made to survive a power cut."""
+        self.may_close_clean = True
+        self._unsynced = newest.was_open
+        self._sync_failed = self._verified = False
         self._round = self.get(_ROUND, b"") or 0
         for frame in newest.frames(self._round):
             for key, raw in _decode_frame(frame).items():
@@ -92,7 +99,11 @@ class Journal:
         """Make the puts so far survive a kill, all or none."""
         if self._unwritten:
             self._tail.append(_encode(self._unwritten))
-            self._unwritten = {}
+            self._unwritten, self._unsynced = {}, True
+
+    @property
+    def is_synced(self) -> bool:
+        return not self._unsynced and not self._unwritten
 
     def keep(self) -> None:
         """Let the proposed records stand."""
@@ -114,6 +125,7 @@ class Journal:
         """Move everything into LMDB, durably, and empty the tail."""
         if not self._recent and self._round:
             return
+        self.before_barrier()
         changes = {key: None if r is None else _encode(r) for key, r in self._recent.items()}
         changes[_ROUND.prefix] = _encode(self._round + 1)
         # The log goes first. If the rest then fails, the tail is folded into it once more.
@@ -123,18 +135,36 @@ class Journal:
         self._round += 1
         self._tail.restart(self._round, [self._database.size(), self._log.size()])
         self._recent, self._unwritten, self._sorted = {}, {}, []
+        self._unsynced = self._sync_failed = False
+        self.barriers += 1
 
     def sync(self) -> None:
         """Make the puts so far survive a power cut."""
+        if self._sync_failed:
+            self.fold()  # The kernel has given up on those pages, and would not try them again.
         self.make_room()
+        self.before_barrier()
+        self._sync_failed = True
         self._tail.sync()
+        self._unsynced = self._sync_failed = False
+        self.barriers += 1
+
+    def recovered(self) -> None:
+        """What a power cut called for is done. The new round keeps stale frames from counting."""
+        self.put(_ROUND, b"", self._round)
+        self.fold()
+        self._tail.claim()
 
     def verify(self) -> None:
         """Read every record in LMDB, and raise at the first that is damaged or missing."""
-        for database in (self._database, self._log):
-            found = sum(1 for _ in database.scan(b"\0", _LAST_KEY))
-            if found != database.count():
-                raise database.damaged(f"it holds {found} of {database.count()} records")
+        self._database.verify()
+        self._log.verify()
+
+    def verify_once(self) -> None:
+        """Before the project is changed on the journal's word."""
+        if not self._verified:
+            self._database.verify()
+            self._verified = True
 
     def damaged(self, reason: str) -> Exception:
         return self._database.damaged(reason)
@@ -143,7 +173,7 @@ class Journal:
         clean = False
         try:
             self.fold()
-            clean = True
+            clean = self.may_close_clean
         except OSError:
             self.write()  # The disk is full or failing; the tail keeps what LMDB did not take.
         finally:

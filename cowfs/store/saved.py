@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from cowfs.disk import attributes, data, entries
+from cowfs.disk import attributes, data, entries, flushing
 from cowfs.errors import DamagedStoreError
 
 PIECE = 1 << 20
@@ -29,6 +29,8 @@ class Saved:
         self._epoch = -1
         self._fd = -1
         self._end = 0
+        self._unflushed: set[int] = set()
+        self._made = False
 
     def path(self, epoch: int) -> str:
         return f"{self._path}/{epoch}"
@@ -36,6 +38,7 @@ class Saved:
     def save(self, epoch: int, source: int, start: int, end: int) -> list[Extent]:
         """Copy a range of a file into the epoch's pack. A failure leaves the pack as it was."""
         self._open(epoch)
+        self._unflushed.add(epoch)
         end_before = self._end
         try:
             return list(self._copy(source, start, end))
@@ -62,6 +65,7 @@ class Saved:
         self.close()
         try:
             self._fd = entries.create(self.directory, b"%d" % epoch, 0o600)
+            self._made = True
         except FileExistsError:
             self._fd = entries.open_entry(self.directory, b"%d" % epoch, entries.WRITE)
         self._epoch = epoch
@@ -76,6 +80,7 @@ class Saved:
             raise DamagedStoreError(
                 f"saved content is damaged: {self.path(extent.epoch)}, byte {extent.position}",
                 hint="`cowfs check` lists the files that depend on it",
+                file=self.path(extent.epoch),
             )
         return piece
 
@@ -91,6 +96,18 @@ class Saved:
     def sync(self, epoch: int) -> None:
         with contextlib.suppress(FileNotFoundError), self._reading(epoch) as fd:
             data.sync(fd)
+
+    def doubt(self, epoch: int) -> None:
+        """Have the next flush include this pack."""
+        self._unflushed.add(epoch)
+
+    def flush(self) -> None:
+        """Get onto the disk all that has been saved since the last call."""
+        for epoch in self._unflushed:
+            self.sync(epoch)
+        if self._made:
+            flushing.flush(self.directory)
+        self._unflushed, self._made = set(), False
 
     def remove(self, epoch: int) -> None:
         if epoch == self._epoch:

@@ -4,8 +4,9 @@ import contextlib
 import os
 import re
 import stat
+from collections.abc import Callable
 
-from cowfs.disk import attributes, data, entries, removal
+from cowfs.disk import attributes, data, entries, flushing, removal
 from cowfs.errors import DamagedStoreError, StoreFormatError
 from cowfs.store.database import Database
 from cowfs.store.journal import Journal
@@ -20,20 +21,21 @@ _DIRECTORY = stat.S_IFDIR | 0o700
 class Store:
     """An open store. Only descriptors are used afterwards, so it may then be mounted over."""
 
-    def __init__(self, path: str, *, create: bool = False) -> None:
+    def __init__(self, path: str, *, create: bool = False, strict: bool = False) -> None:
         self.path = path
         with contextlib.ExitStack() as opened:
             self._opened = opened
             if create:
                 _lay_out(path)
             try:
-                self._open(create=create)
+                self._open(create=create, strict=strict)
             except FileNotFoundError as error:
                 missing = os.path.join(path, os.fsdecode(error.filename))
-                raise DamagedStoreError(f"the store is damaged: {missing} is missing") from error
+                message = f"the store is damaged: {missing} is missing"
+                raise DamagedStoreError(message, file=missing) from error
             self._opened = opened.pop_all()
 
-    def _open(self, *, create: bool) -> None:
+    def _open(self, *, create: bool, strict: bool) -> None:
         self.directory = self._keep(entries.open_root(self.path))
         self._check_format()
         self.held = self._entry(b"held", entries.LOCATE)
@@ -46,7 +48,7 @@ class Store:
         self._opened.callback(self.stamps.close)
         with contextlib.ExitStack() as unfinished:
             self._tail = self._entry(b"journal-tail", entries.WRITE)
-            tail = Tail(self._tail, f"{self.path}/journal-tail")
+            tail = Tail(self._tail, f"{self.path}/journal-tail", create=create, strict=strict)
             unfinished.callback(tail.close, clean=False)
             least_size = max(tail.sizes[0], 0 if create else 1)
             fd = self._database = self._entry(b"journal", entries.LOCATE)
@@ -59,6 +61,10 @@ class Store:
             unfinished.pop_all()
         self._opened.callback(self.journal.close)
         self.outlived_boot = tail.outlived_boot
+        self.was_open = tail.was_open
+        """Its last user did not close it."""
+        if create and strict:
+            flushing.flush(self.directory)
 
     def _check_format(self) -> None:
         text = data.read(self._entry(b"format", entries.READ), 0, 256)
@@ -123,6 +129,13 @@ class Store:
             if name not in (b"held", b"trash", b".git")
         ]
         return sum(sum(removal.measuring(self.directory, name)) for name in names)
+
+    def close_last(self, close: Callable[[], None]) -> None:
+        """For what the journal's last barrier still needs."""
+        later = contextlib.ExitStack()
+        later.callback(close)
+        later.enter_context(self._opened)
+        self._opened = later
 
     def close(self) -> None:
         self._opened.close()

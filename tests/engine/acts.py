@@ -197,6 +197,10 @@ def random_operation(chance, root):
             regular = entry.is_file(follow_symlinks=False)
             kind = directories if entry.is_dir(follow_symlinks=False) else others
             (files if regular else kind).append(path)
+    return operation_among(chance, directories, files, others)
+
+
+def operation_among(chance, directories, files, others):
     new = f"{chance.choice(directories)}/{chance.choice('abcd')}".lstrip("/")
     if not files:
         return chance.choice([("create", new), ("mkdir", new)])

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from cowfs.engine.terms import Terms
 from cowfs.review.private import PrivateWorkspace
 from cowfs.review.through import ThroughWorkspace
 from tests.engine.acts import PID, OnDirectory, OnEngine, populate
@@ -13,6 +14,7 @@ class Bench:
     """An unmounted view of a populated project. `do` acts through it, `outside` behind its back."""
 
     holds_nodes = False
+    terms = Terms()
 
     def __init__(self, project, store, *, create=True):
         self.project, self.store = project, store
@@ -28,7 +30,7 @@ class Bench:
         self.do = OnEngine(self.view, holds_nodes=self.holds_nodes)
 
     def workspace(self, create):
-        return ThroughWorkspace(str(self.project), str(self.store), create=create)
+        return ThroughWorkspace(str(self.project), str(self.store), create=create, terms=self.terms)
 
     def close(self):
         if self.view is not None:
@@ -63,6 +65,7 @@ class PrivateBench(Bench):
             uid=name,
             name=name,
             create=create,
+            terms=self.terms,
         )
 
 

@@ -28,6 +28,8 @@ def run(context: Context, options: Namespace) -> None:
         keep_outside=options.keep_outside,
         dry_run=options.dry_run,
     )
+    for notice in aborted.notices:
+        context.console.warn(notice)
     if context.console.as_json:
         context.console.json(aborted)
     else:

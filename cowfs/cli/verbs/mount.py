@@ -1,7 +1,7 @@
 """`cowfs mount`."""
 
 import os
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
 from msgspec import structs
@@ -9,7 +9,7 @@ from msgspec import structs
 import cowfs
 from cowfs.cli.console import Console
 from cowfs.cli.context import Context
-from cowfs.errors import UnavailableError, UsageError
+from cowfs.errors import UsageError
 from cowfs.service import mounting
 from cowfs.service.messages import Status
 from cowfs.service.registry import Registry
@@ -31,18 +31,24 @@ def configure(parser: ArgumentParser) -> None:
     )
     add("--provider", help="auto or native")
     durability = parser.add_mutually_exclusive_group()
-    durability.add_argument("--durability", help="fast: survives any killed process")
-    for level, text in (("fast", "--durability fast"), ("strict", SUPPRESS)):
+    durability.add_argument("--durability", help="fast or strict; default: fast")
+    for level, text in (
+        ("fast", "lose nothing to a killed process"),
+        ("strict", "lose nothing to a power cut either"),
+    ):
         durability.add_argument(
             f"--{level}", dest="durability", action="store_const", const=level, help=text
         )
-    # Known, so that a script which needs it is told "not available" rather than "wrong usage".
-    add("--group-commit-ms", type=int, help=SUPPRESS)
+    add(
+        "--group-commit-ms",
+        type=int,
+        metavar="N",
+        help="with --strict: let changes within N ms share one wait for the disk",
+    )
+    add("--quota", metavar="SIZE", help="the most that pending changes may keep in the store")
 
 
 def run(context: Context, options: Namespace) -> None:
-    if options.group_commit_ms is not None:
-        raise UnavailableError("--group-commit-ms is not available in this release")
     if len({options.name, context.view_name} - {None}) > 1:
         raise UsageError("--name and --view name different views")
     order = mounting.Order(
@@ -54,6 +60,8 @@ def run(context: Context, options: Namespace) -> None:
         durability=options.durability,
         provider=options.provider,
         from_=options.source,
+        group_commit_ms=options.group_commit_ms,
+        quota=options.quota,
     )
     console = context.console
 

@@ -31,7 +31,7 @@ def run(context: Context, options: Namespace) -> None:
         ("mode", f"{status.mode}, {status.durability} durability, {status.provider} provider"),
         ("visibility", f"{status.visibility}: {_VISIBILITIES[status.visibility]}"),
         ("rollback", status.rollback_guarantee),
-        ("store", render.size(status.store_bytes)),
+        ("store", f"{render.size(status.store_bytes)}; quota {render.size(status.quota)}"),
         ("pending", count(status.pending_changes, "change") if status.pending_changes else "none"),
     ]
     if status.checkpoints:

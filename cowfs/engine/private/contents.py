@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import stat
+import zlib
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from cowfs.engine.nodes import failure
 from cowfs.engine.private.lower import Lower
 from cowfs.engine.private.records import LAYERS, SPANS, Base, Object
 from cowfs.engine.private.state import Records
+from cowfs.engine.private.unflushed import Unflushed
 from cowfs.engine.spans import Spans
 from cowfs.engine.timeline import Timeline
 from cowfs.store.commons import Commons
@@ -41,8 +43,14 @@ class Run(Struct, frozen=True):
 
 class Contents:
     def __init__(
-        self, journal: Journal, timeline: Timeline, commons: Commons, lower: Lower
+        self,
+        journal: Journal,
+        timeline: Timeline,
+        commons: Commons,
+        lower: Lower,
+        unflushed: Unflushed,
     ) -> None:
+        self._unflushed = unflushed
         self._journal = journal
         self._timeline = timeline
         self._commons = commons
@@ -69,11 +77,25 @@ class Contents:
         epoch = self._timeline.epoch
         if epoch not in self._layers and self._journal.get(LAYERS, one(epoch)) is None:
             self._journal.put(LAYERS, one(epoch), self._commons.make_layer(epoch))
+            self._unflushed.written(b"layers")
+        self._unflushed.made(self._path(name))
         try:
             return entries.create(self.layer(epoch), name, 0o600)
         except FileExistsError:  # A failure or a kill came before any record of it.
             self.delete(name)
             return entries.create(self.layer(epoch), name, 0o600)
+
+    def _path(self, name: bytes) -> bytes:
+        return b"layers/%s/%s" % (self.layer_name(self._timeline.epoch), name)
+
+    def note_write(self, object_id: int) -> None:
+        """To the file in this epoch's layer."""
+        self._unflushed.written(self._path(b"%d" % object_id))
+
+    def discard(self, name: bytes) -> None:
+        """Delete a file of this epoch's layer as soon as no record on the disk mentions it."""
+        if not self._unflushed.postpones(self._path(name)):
+            self.delete(name)
 
     def delete(self, name: bytes) -> None:
         """Remove a file from this epoch's layer."""
@@ -202,7 +224,13 @@ class Contents:
             return data.read(self._in_layer(base.inherited, b"%d" % object_id), 0, base.stamp.size)
         if not base.saved:
             return None
-        return data.read(self._in_layer(base.saved, b"%d.base" % object_id), 0, base.stamp.size)
+        try:
+            fd = self._in_layer(base.saved, b"%d.base" % object_id)
+        except FileNotFoundError:
+            return None
+        content = data.read(fd, 0, base.stamp.size)
+        # A damaged base is none: the stamp then tells of changes, and nothing is merged.
+        return content if base.checksum in (None, zlib.crc32(content)) else None
 
     def _in_layer(self, epoch: int, name: bytes) -> int:
         if (epoch, name) not in self._open:

@@ -3,12 +3,14 @@
 import errno
 import os
 import stat
+import zlib
 
 from msgspec.structs import replace
 
 from cowfs.disk import attributes, data, entries
 from cowfs.engine.nodes import WRITE, Node, failure
 from cowfs.engine.private.contents import LOWER, SMALL
+from cowfs.engine.private.integrity import ALTERED
 from cowfs.engine.private.parts import Parts
 from cowfs.engine.private.records import (
     ROOT_ID,
@@ -188,12 +190,13 @@ class CopyUp:
         return content if len(content) == status.st_size else None
 
     def _save(self, object_id: int, base: Base, content: bytes) -> Base:
+        self._parts.quota.charge(len(content))
         fd = self._contents.create(b"%d.base" % object_id)
         try:
             data.write(fd, 0, content)
         finally:
             entries.close(fd)
-        return replace(base, saved=self._parts.timeline.epoch)
+        return replace(base, saved=self._parts.timeline.epoch, checksum=zlib.crc32(content))
 
     def save_late(self, object_id: int) -> None:
         """A deleted file's name is being filled again, so there may be a merge after all."""
@@ -216,6 +219,9 @@ class CopyUp:
             return self._mend_floor(node, record)
         status = self._live.stat(node)
         size = status.st_size if keep is None else min(keep, status.st_size)
+        if 0 < size <= SMALL:
+            self._parts.quota.charge(size)
+            self._refuse_damaged(node, record)
         fd = self._contents.create(b"%d" % node.id)
         try:
             if size <= SMALL:
@@ -234,6 +240,12 @@ class CopyUp:
         self._live.adopt_descriptor(node, fd)
         node.watched = not record.needs_lower
         return record
+
+    def _refuse_damaged(self, node: Node, record: Object) -> None:
+        """The copy would get a good seal of its own."""
+        for stratum in record.strata:
+            if self._parts.integrity.complaint(stratum.epoch, b"%d" % node.id) == ALTERED:
+                raise failure(errno.EIO)
 
     def _fill(self, fd: int, node: Node, record: Object, size: int) -> None:
         if record.is_whole and node.fd >= 0 and node in self._live.ended:

@@ -1,6 +1,7 @@
 """The engine of a private view."""
 
 import contextlib
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,7 @@ from cowfs.engine.private.records import (
 )
 from cowfs.engine.private.state import Records
 from cowfs.engine.rulings import Rulings
+from cowfs.engine.terms import DEFAULT, Terms
 from cowfs.engine.timeline import HISTORY, Point
 from cowfs.engine.trees import Comparison, Tree
 from cowfs.errors import Error
@@ -38,7 +40,7 @@ from cowfs.results import Problem, Side
 from cowfs.store.commons import Commons
 from cowfs.store.stamps import SLOTS
 from cowfs.store.store import Store
-from cowfs.store.table import number
+from cowfs.store.table import number, one
 
 if TYPE_CHECKING:
     from cowfs.engine.private.publishing.actions import Actions
@@ -59,21 +61,26 @@ class PrivateEngine(Engine):
         uid: str,
         name: str,
         create: bool = False,
+        terms: Terms = DEFAULT,
     ) -> None:
         root_fd = entries.open_root(project)
         with contextlib.ExitStack() as opening, contextlib.ExitStack() as always:
             always.callback(entries.close, root_fd)
-            opened = opening.enter_context(contextlib.closing(Store(store, create=create)))
-            shared = opening.enter_context(contextlib.closing(Commons(commons, uid)))
+            opened = Store(store, create=create, strict=terms.strict)
+            opening.callback(opened.close)
+            shared = Commons(commons, uid)
+            opened.close_last(shared.close)
+            opened.journal.may_close_clean = False
             fd = entries.reopen(root_fd, entries.LOCATE)
-            self._parts = parts = Parts(fd, opened, shared, conventions)
+            self._parts = parts = Parts(fd, opened, shared, conventions, terms)
             opening.callback(parts.descriptors.close_all)
             super().__init__(parts)
             self._copy_up = CopyUp(parts)
             self.naming = naming = Naming(parts, self._copy_up, self.tree)
             self.files = Files(parts, self._copy_up, naming)
             self.outside = PrivateOutside(parts)
-            self._history = Reclaimer(parts)
+            self._history = reclaimer = Reclaimer(parts)
+            parts.quota.measure = reclaimer.pending_bytes
             self._inheritance = Inheritance(parts)
             self._uid, self._name = uid, name
             with self:
@@ -96,10 +103,27 @@ class PrivateEngine(Engine):
         forking = self.store.journal.get(FORKING, b"")
         if forking is not None and forking.uid == uid:
             self._start_as_fork(forking)
+        if self._may_have_lost_records():
+            self._parts.integrity.after_power_cut()
+        self._end_recovery()
         self._parts.frozen = self.store.journal.get(PUBLISHING, b"") is not None
         with contextlib.suppress(Error, OSError):  # `prepare` tries again, and has someone to tell.
             self._catch_up()
         self.save()
+        if forking is not None:
+            self.barriers.pay_if_strict()
+
+    def flush(self) -> None:
+        if self.barriers.strict:
+            self.store.journal.before_barrier()
+
+    def _end_writing(self) -> None:
+        """Only a layer whose epoch has ended can be sealed."""
+        if self.store.journal.get(LAYERS, one(self.timeline.epoch)) and not self._parts.frozen:
+            self.timeline.advance()
+
+    def _sealing(self) -> Iterator[None]:
+        return self._parts.integrity.sealing()
 
     def lookup(self, directory: Node, name: bytes) -> Named | None:
         found = self._parts.live.find(directory, name)
@@ -132,6 +156,8 @@ class PrivateEngine(Engine):
         self.log.add("abort", pid, point.label)
         past = self._rewind_records(point)
         self._history.schedule()
+        if not self.timeline.mutations:
+            self._parts.reserve.reset()
         reconciler.rewound(past, point.epoch)
         self.save()
 
@@ -141,6 +167,7 @@ class PrivateEngine(Engine):
     def commit(
         self, side: Side | None, message: bytes | None, pid: int
     ) -> tuple["Actions", Rulings]:
+        verify.require_sound(self._parts)
         with contextlib.closing(Reconciler(self._parts)) as reconciler:
             reconciler.keep_open()
             self._parts.lower.release()
@@ -166,6 +193,7 @@ class PrivateEngine(Engine):
         self.log.add("commit", pid, message)
         self.timeline.commit(None)
         self._copy_up.start_generation()
+        self._parts.reserve.reset()
         self._history.schedule()
 
     def update(self, pid: int) -> "Actions":
@@ -245,9 +273,12 @@ class PrivateEngine(Engine):
         self._parts.contents.release()
         self._parts.lower.release()
         self._live.true_modes.clear()
+        try:
+            self._parts.unflushed.delete_doomed()
+        except OSError:
+            pass  # They go with their layer.
 
     def _release(self) -> None:
         self._tidy()
         for object_id in list(self._parts.contents.kept):
             self._parts.contents.let_go(object_id)
-        self._parts.commons.close()

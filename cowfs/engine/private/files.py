@@ -91,6 +91,11 @@ class Files:
         return min(position, size)
 
     def descriptor_to_sync(self, node: Node) -> int:
+        barriers = self._parts.barriers
+        if barriers.strict and not self._parts.journal.is_synced:
+            barriers.owe()
+            barriers.defer()
+            barriers.pay()
         if node.id and self._live.record(node).strata:
             return os.dup(self._live.fd(node, READ))
         return self._parts.store.tail_to_sync()  # All else about it is in the journal.
@@ -109,13 +114,21 @@ class Files:
         if append and offset != (size := attributes.status(fd).st_size):
             offset = size
             self._parts.caches.stale_content(node)
+        self._charge(fd, offset, len(content))
         count = data.write_some(fd, offset, content)
         if not record.is_whole:
             self._contents.cover(node.id, record, offset, offset + count)
             self._parts.journal.write()
         elif not record.attributes.mode & _PRIVILEGES:
-            self._parts.loans.for_writing(node, stamp_of(attributes.status(fd)), 0)
+            self._parts.loans.for_counted_writing(node, stamp_of(attributes.status(fd)))
         return count
+
+    def _charge(self, fd: int, offset: int, length: int) -> None:
+        """What only overwrites takes no space, which is worth finding out at the limit alone."""
+        if not self._parts.quota.admits(length):
+            runs = data.segments(fd, offset, offset + length)
+            length = sum(end - start for start, end, is_data in runs if not is_data)
+        self._parts.quota.charge(length)
 
     def copy(
         self, source: Node, offset: int, node: Node, target_offset: int, length: int, pid: int
@@ -144,6 +157,8 @@ class Files:
         if mode & ~(data.KEEP_SIZE | data.PUNCH_HOLE | data.ZERO_RANGE):
             raise failure(errno.ENOTSUP)
         record = self._before_data(node, "fallocate", pid)
+        if not mode & data.PUNCH_HOLE:
+            self._charge(self._live.fd(node, WRITE), offset, length)
         data.allocate(self._live.fd(node, WRITE), mode, offset, length)
         if mode & ~data.KEEP_SIZE:
             self._contents.cover(node.id, record, offset, offset + length)
@@ -160,6 +175,7 @@ class Files:
         if record.mtime is not None or _CAPABILITIES in record.attributes.xattrs:
             record = replace(record, mtime=None, attributes=_powerless(record.attributes))
             self._live.put(node, record)
+        self._contents.note_write(node.id)
         logged = op == "write" and node.epoch == parts.timeline.epoch
         parts.finish(op, None if logged else node.path(), pid)
         if op == "write":

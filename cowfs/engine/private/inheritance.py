@@ -119,6 +119,7 @@ class Inheritance:
             base = replace(base, inode=now.base.inode, generation=now.base.generation)
         if not was.strata and now.base is not None:  # The content is the project's own, still.
             base = replace(base, stamp=now.base.stamp, saved=now.base.saved, stale=now.base.stale)
+            base = replace(base, checksum=now.base.checksum)
             if now.attributes != was.attributes == (was.base and was.base.attributes):
                 base = replace(base, attributes=now.base.attributes)
         status = parts.lower.status(path)

@@ -5,7 +5,8 @@ import hashlib
 import os
 import stat
 
-from cowfs.disk import attributes, entries
+from cowfs.disk import attributes, entries, flushing
+from cowfs.engine.barriers import Barriers
 from cowfs.engine.private.records import EASED, ROOT_ID, Eased, Object, Place
 from cowfs.engine.private.state import Records
 from cowfs.engine.trees import join
@@ -23,7 +24,10 @@ def digest(path: bytes) -> bytes:
 class Lower:
     """To read what its owner has closed, it eases the mode, as through mode does."""
 
-    def __init__(self, root_fd: int, journal: Journal, hidden: bytes | None) -> None:
+    def __init__(
+        self, root_fd: int, journal: Journal, barriers: Barriers, hidden: bytes | None
+    ) -> None:
+        self._barriers = barriers
         self._root = root_fd
         self._journal = journal
         self._hidden = hidden
@@ -142,8 +146,17 @@ class Lower:
         mode = self.true_modes.setdefault(path, status.st_mode)
         self._journal.put(EASED, digest(path), Eased(path, mode))
         self._journal.write()
+        self._barriers.pay_if_strict()
         attributes.set_mode(fd, status.st_mode | bits)
         return True
+
+    def _flush(self, fd: int) -> None:
+        """The true mode has to be on the disk before the record of it is dropped."""
+        if self._barriers.strict:
+            try:
+                flushing.flush(fd)
+            except PermissionError:
+                flushing.flush_filesystem(self._root)
 
     def release(self) -> None:
         """Put back the eased modes, the deepest first, and close everything."""
@@ -153,6 +166,7 @@ class Lower:
                 fd, mode = self.open(path, entries.LOCATE), self.true_modes[path]
                 if attributes.status(fd).st_mode | stat.S_IRWXU == mode | stat.S_IRWXU:
                     attributes.set_mode(fd, mode)
+                    self._flush(fd)
             except OSError as error:
                 if error.errno not in _ABSENT:
                     continue  # Its record stays, so the next start tries again.

@@ -6,32 +6,54 @@ from cowfs.engine.conventions import Conventions
 from cowfs.engine.nodes import Node, failure
 from cowfs.engine.parts import CommonParts, hidden_name
 from cowfs.engine.private.contents import Contents
+from cowfs.engine.private.integrity import Integrity
 from cowfs.engine.private.lower import Lower
 from cowfs.engine.private.overlay import Overlay
 from cowfs.engine.private.records import START
 from cowfs.engine.private.seen import Sightings
 from cowfs.engine.private.state import State
+from cowfs.engine.private.unflushed import Unflushed
+from cowfs.engine.terms import Terms
 from cowfs.engine.timeline import Point
 from cowfs.store.commons import Commons
+from cowfs.store.stamps import Slot
 from cowfs.store.store import Store
+
+_RESERVE_PER_MUTATION = 256
 
 
 class Parts(CommonParts):
     live: Overlay
 
     def __init__(
-        self, root_fd: int, store: Store, commons: Commons, conventions: Conventions
+        self, root_fd: int, store: Store, commons: Commons, conventions: Conventions, terms: Terms
     ) -> None:
-        # Nobody else writes a layer, so the stamps of the adapter's writes tell nothing.
-        super().__init__(store, conventions, lambda slot: None)
+        super().__init__(store, conventions, terms, self._absorb)
         hidden = hidden_name(root_fd)
         self.commons = commons
         self.state = state = State(self.journal, self.timeline)
-        self.lower = lower = Lower(root_fd, self.journal, hidden)
+        self.lower = lower = Lower(root_fd, self.journal, self.barriers, hidden)
         self.seen = Sightings(self.journal, lower)
-        self.contents = contents = Contents(self.journal, self.timeline, commons, lower)
+        self.integrity = Integrity(self.journal, self.timeline, commons)
+        self.unflushed = Unflushed(
+            self.journal, commons, strict=terms.strict, unknown=store.was_open
+        )
+        self.contents = contents = Contents(
+            self.journal, self.timeline, commons, lower, self.unflushed
+        )
+        if terms.strict:
+            self.journal.before_barrier = self._flush_layers
         self.live = Overlay(root_fd, self.descriptors, self.caches, hidden, state, lower, contents)
         self.live.nodes.dropping = self._drop
+
+    def _absorb(self, slot: Slot) -> None:
+        """Nobody else writes a layer, so the stamps of the adapter's writes tell nothing."""
+        self.contents.note_write(slot.object)
+
+    def _flush_layers(self) -> None:
+        for node in self.loans.counted:
+            self.contents.note_write(node.id)
+        self.unflushed.flush()
 
     def fork_point(self) -> Point | None:
         """The checkpoint at which this view began as a fork, while it has it."""
@@ -46,6 +68,8 @@ class Parts(CommonParts):
         """Before a mutation."""
         if self.frozen:
             raise failure(errno.EROFS)
+        self.reserve.charge(_RESERVE_PER_MUTATION)
+        self.barriers.announce()
         self.journal.make_room()
 
     def finish(self, op: str, path: bytes | None, pid: int, detail: bytes | None = None) -> None:
@@ -72,6 +96,6 @@ class Parts(CommonParts):
             self.state.drop_object(node.id)
         if record is not None and record.strata and record.strata[-1].epoch == epoch:
             try:
-                self.contents.delete(b"%d" % node.id)
+                self.contents.discard(b"%d" % node.id)
             except OSError:
                 pass  # It goes with its layer.

@@ -33,6 +33,12 @@ class Reclaimer(History):
         """A layer that is shared counts for each of its users."""
         return sum(sum(self._sizes(key, name)) for key, name in self._journal.scan(LAYERS))
 
+    def pending_bytes(self) -> int:
+        self._parts.loans.recall_all()
+        layers = self._journal.scan(LAYERS, one(self._parts.timeline.baseline.epoch))
+        live = [(key, name) for key, name in layers if self._parts.timeline.is_live(number(key))]
+        return sum(sum(self._sizes(key, name)) for key, name in live)
+
     def _sizes(self, key: bytes, name: bytes) -> Iterator[int]:
         size = self._journal.get(LAYER_SIZES, key)
         if size is not None:

@@ -45,6 +45,8 @@ class Base(Struct, frozen=True, array_like=True, gc=False):
     """The view had last read another version."""
     inherited: int = 0
     """In a fork, the epoch whose stratum is this version: the source has published it."""
+    checksum: int | None = None
+    """Of the saved copy."""
 
 
 class Stratum(Struct, frozen=True, array_like=True, gc=False):
@@ -152,6 +154,7 @@ SPANS = Table(b"W", int)  # epoch, id, start; the value is the end
 SEEN = Table(b"V", Seen)  # the directory's inode number, name; or a linked file's inode number
 SEEN_AT = Table(b"v", Seen)  # digest of the lower path
 EASED = Table(b"e", Eased)  # digest of the lower path
+DOUBTED = Table(b"b", int)  # the epoch in which the machine last went down, in fast mode
 LAST_ID = Table(b"d", int)
 START = Table(b"s", int)  # the id of the checkpoint at which a fork began
 FORKS = Table(b"T", bytes)  # generation, pending mutations; the token of that state

@@ -3,21 +3,23 @@
 import os
 
 from cowfs.disk import attributes
-from cowfs.engine.live import Live
 from cowfs.engine.nodes import Node
+from cowfs.engine.parts import CommonParts
 from cowfs.engine.through.ledger import Ledger
 from cowfs.engine.through.records import EASED
-from cowfs.store.journal import Journal
+from cowfs.engine.through.unflushed import Unflushed
 from cowfs.store.table import one
 
 
 class Easing:
     """An eased mode is journaled first, hidden from the view, and put back by `restore`."""
 
-    def __init__(self, journal: Journal, live: Live, ledger: Ledger) -> None:
-        self._journal = journal
-        self._live = live
+    def __init__(self, parts: CommonParts, ledger: Ledger, unflushed: Unflushed) -> None:
+        self._journal = parts.journal
+        self._live = parts.live
+        self._barriers = parts.barriers
         self._ledger = ledger
+        self._unflushed = unflushed
         self._user = os.geteuid()
 
     def ease(self, node: Node, bits: int) -> bool:
@@ -31,6 +33,7 @@ class Easing:
         mode = self._live.true_modes.setdefault(node, status.st_mode)
         self._journal.put(EASED, one(node.id), mode)
         self._journal.write()
+        self._barriers.pay_if_strict()
         self._chmod(node, status.st_mode | bits)
         return True
 
@@ -42,8 +45,11 @@ class Easing:
                 self._chmod(node, modes[node])
             finally:
                 del modes[node]
+            if self._barriers.strict:
+                self._unflushed.flush(self._live.fd(node))
             self._journal.put(EASED, one(node.id), None)
             self._journal.write()
+            self._barriers.pay_if_strict()  # Else recovery would undo a later chmod.
 
     def restore(self) -> None:
         modes = self._live.true_modes

@@ -1,13 +1,15 @@
 """The engine of a through view."""
 
 import contextlib
+from collections.abc import Iterator
 
 from cowfs.disk import entries
 from cowfs.engine.conventions import Conventions
 from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Node, Status
 from cowfs.engine.operations import Named
-from cowfs.engine.through import recovery, tree, verify
+from cowfs.engine.terms import DEFAULT, Terms
+from cowfs.engine.through import held, recovery, tree, verify
 from cowfs.engine.through.files import Files
 from cowfs.engine.through.naming import Naming
 from cowfs.engine.through.outside import ThroughOutside
@@ -30,13 +32,23 @@ class ThroughEngine(Engine):
     files: Files
 
     def __init__(
-        self, project: str, store: str, conventions: Conventions, *, create: bool = False
+        self,
+        project: str,
+        store: str,
+        conventions: Conventions,
+        *,
+        create: bool = False,
+        terms: Terms = DEFAULT,
     ) -> None:
         root_fd = entries.open_root(project)
         with contextlib.ExitStack() as opening, contextlib.ExitStack() as always:
             always.callback(entries.close, root_fd)
-            opened = opening.enter_context(contextlib.closing(Store(store, create=create)))
-            self.parts = parts = Parts(entries.reopen(root_fd, entries.LOCATE), opened, conventions)
+            opened = Store(store, create=create, strict=terms.strict)
+            opening.callback(opened.close)
+            opened.journal.may_close_clean = False
+            fd = entries.reopen(root_fd, entries.LOCATE)
+            self.parts = parts = Parts(fd, opened, conventions, terms)
+            opening.callback(parts.unflushed.close)
             opening.callback(parts.descriptors.close_all)
             super().__init__(parts)
             self.naming, self.files = Naming(parts), Files(parts)
@@ -45,10 +57,30 @@ class ThroughEngine(Engine):
             self._rewinder = Rewinder(parts, reclaimer, self._landmark)
             with self:
                 self._begin()
-                recovery.recover(parts)
+                self._recover()
                 with contextlib.suppress(Error):  # `prepare` tries again, and has someone to tell.
                     self._rewinder.resume()
             opening.pop_all()
+
+    def _recover(self) -> None:
+        parts = self.parts
+        if self.store.outlived_boot:
+            if self._may_have_lost_records():
+                held.set_aside_unclaimed(parts)
+            recovery.recover_from_power_cut(parts)
+        recovery.recover(parts)
+        if self.store.was_open:  # What a killed process saved may still be waiting for its barrier.
+            self.store.saved.doubt(self.timeline.epoch)
+            parts.barriers.owe()
+        self._end_recovery()
+
+    def flush(self) -> None:
+        if self.barriers.strict:
+            self.parts.unflushed.flush_project(Resolver(self.parts).node)
+            self._tidy()
+
+    def _sealing(self) -> Iterator[None]:
+        return held.sealing(self.parts)
 
     def lookup(self, directory: Node, name: bytes) -> Named | None:
         found = self._live.lookup(directory, name)
@@ -68,6 +100,7 @@ class ThroughEngine(Engine):
 
     def commit(self, message: bytes | None, pid: int) -> None:
         """The instant of commit is this one transaction, whatever is pending."""
+        self.flush()
         landmark = self._landmark()
         self.log.add("commit", pid, message)
         self.timeline.commit(landmark)
@@ -116,4 +149,5 @@ class ThroughEngine(Engine):
 
     def _release(self) -> None:
         with contextlib.suppress(OSError):
-            self.store.saved.sync(self.timeline.epoch)
+            self.parts.unflushed.before_barrier()
+        self.parts.unflushed.close()

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from cowfs.disk import attributes, data, entries
 from cowfs.disk.attributes import Moment
+from cowfs.engine.loans import UNLIMITED
 from cowfs.engine.nodes import READ, WRITE, Node, failure
 from cowfs.engine.operations import LONGEST_COPY
 from cowfs.engine.through.mutation import REWIND, Mutation
@@ -61,7 +62,8 @@ class Files:
             count = data.append(fd, content) if append else data.write_some(fd, offset, content)
         node.written = parts.timeline.epoch
         if pid != REWIND and node in mutation.statuses:
-            parts.loans.for_writing(node, stamp_of(mutation.statuses[node]), safe_from)
+            until = parts.leases.deadline if parts.barriers.strict else UNLIMITED
+            parts.loans.for_writing(node, stamp_of(mutation.statuses[node]), safe_from, until)
         return count
 
     def copy(

@@ -5,10 +5,9 @@ import stat
 
 from msgspec.structs import replace
 
-from cowfs.disk import attributes, entries
-from cowfs.engine.live import Live
-from cowfs.engine.log import Log
+from cowfs.disk import attributes, data, entries
 from cowfs.engine.nodes import READ, Node
+from cowfs.engine.parts import CommonParts
 from cowfs.engine.spans import Spans
 from cowfs.engine.through.ledger import Ledger
 from cowfs.engine.through.records import (
@@ -22,10 +21,8 @@ from cowfs.engine.through.records import (
     Object,
     ObjectImage,
 )
-from cowfs.engine.through.reserve import Reserve
-from cowfs.engine.timeline import Timeline
+from cowfs.engine.through.unflushed import Unflushed
 from cowfs.store.stamps import stamp_of, time_of
-from cowfs.store.store import Store
 from cowfs.store.table import three, two
 
 SMALL = 1 << 20
@@ -36,22 +33,17 @@ BLOCK = 4096
 class Images:
     """Every record is only proposed, so that a failed mutation leaves none."""
 
-    def __init__(
-        self,
-        store: Store,
-        log: Log,
-        timeline: Timeline,
-        live: Live,
-        ledger: Ledger,
-        reserve: Reserve,
-    ) -> None:
-        self._journal = store.journal
-        self._saved = store.saved
-        self._log = log
-        self._timeline = timeline
-        self._live = live
+    def __init__(self, parts: CommonParts, ledger: Ledger, unflushed: Unflushed) -> None:
+        self._journal = parts.journal
+        self._saved = parts.store.saved
+        self._log = parts.log
+        self._timeline = parts.timeline
+        self._live = parts.live
+        self._reserve = parts.reserve
+        self._quota = parts.quota
+        self._barriers = parts.barriers
         self._ledger = ledger
-        self._reserve = reserve
+        self._unflushed = unflushed
         self._covered: dict[bytes, Spans] = {}
         self.rewinding = False
         self.retaining = True
@@ -65,6 +57,7 @@ class Images:
         if self._journal.get(NAME_IMAGES, key) is None:
             image = NameImage(known.child, self._log.now, known.token)
             self._journal.propose(NAME_IMAGES, key, image)
+            self._barriers.owe()
 
     def save_object(
         self, node: Node, status: os.stat_result, record: Object, *, with_attributes: bool
@@ -81,6 +74,7 @@ class Images:
             image = replace(image, attributes=self._attributes(node, status))
         if image is not known:
             self._journal.propose(OBJECT_IMAGES, key, image, known)
+            self._barriers.owe()
         return image
 
     def _attributes(self, node: Node, status: os.stat_result) -> Attributes:
@@ -131,6 +125,9 @@ class Images:
             del self._covered[key]
         if content is not image.content:
             self._journal.propose(OBJECT_IMAGES, key, replace(image, content=content), image)
+            self._barriers.owe()
+            if not content.whole and record.outside_ctime:
+                self._unflushed.original(node)
         return safe_from
 
     def _copy(self, node: Node, gap: range) -> bool:
@@ -138,7 +135,10 @@ class Images:
         epoch = self._timeline.epoch
         fd = self._live.fd(node, READ)
         if not self.rewinding:
-            self._reserve.charge(len(gap))
+            size = sum(b - a for a, b, is_data in data.segments(fd, gap.start, gap.stop) if is_data)
+            self._quota.charge(size)
+            self._reserve.charge(size)
+        self._barriers.owe()
         for extent in self._saved.save(epoch, fd, gap.start, gap.stop):
             self._journal.propose(EXTENTS, three(epoch, node.id, extent.start), extent)
         status = attributes.status(fd)

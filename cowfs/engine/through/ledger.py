@@ -6,11 +6,9 @@ import stat
 from msgspec.structs import replace
 
 from cowfs.disk import data
-from cowfs.engine.conventions import Conventions
 from cowfs.engine.live import Found, Live
-from cowfs.engine.loans import Loans
-from cowfs.engine.log import Log
 from cowfs.engine.nodes import READ, Node
+from cowfs.engine.parts import CommonParts
 from cowfs.engine.through.records import (
     INODES,
     LAST_ID,
@@ -21,8 +19,6 @@ from cowfs.engine.through.records import (
     Object,
     Place,
 )
-from cowfs.engine.timeline import Timeline
-from cowfs.store.journal import Journal
 from cowfs.store.stamps import stamp_of
 from cowfs.store.table import one
 
@@ -31,21 +27,14 @@ _ID_BLOCK = 1024
 
 
 class Ledger:
-    def __init__(
-        self,
-        journal: Journal,
-        log: Log,
-        timeline: Timeline,
-        live: Live,
-        loans: Loans,
-        conventions: Conventions,
-    ) -> None:
-        self._journal = journal
-        self._log = log
-        self._timeline = timeline
+    def __init__(self, parts: CommonParts, live: Live) -> None:
+        self._journal = journal = parts.journal
+        self._log = parts.log
+        self._timeline = parts.timeline
         self._live = live
-        self._loans = loans
-        self._conventions = conventions
+        self._loans = parts.loans
+        self._conventions = parts.conventions
+        self._barriers = parts.barriers
         self._last_id = self._reserved_id = journal.get(LAST_ID, b"") or ROOT_ID
         live.root.id = ROOT_ID
 
@@ -114,6 +103,8 @@ class Ledger:
         )
         self.put(object_id, record)
         self._journal.put(INODES, one(node.inode), object_id)
+        if not born:
+            self._barriers.owe()  # Else recovery might take it for one that the view made.
         return record
 
     def enrol(self, node: Node, status: os.stat_result | None = None) -> Object:
@@ -170,6 +161,7 @@ class Ledger:
         if not (relinked and same_rights):
             record = replace(record, outside_ctime=stamp.ctime)
             node.spoil()
+            self._barriers.owe()
         return self.restamp(node, status, record)
 
     def restamp(self, node: Node, status: os.stat_result, record: Object) -> Object:
@@ -207,6 +199,7 @@ class Ledger:
         elif known.child != child:
             token = self._log.now
             directory.spoil()
+            self._barriers.owe()
         known = replace(
             known, child=child, token=token, essence=essence, epoch=self._timeline.epoch
         )

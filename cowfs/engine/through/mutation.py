@@ -9,21 +9,23 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from cowfs.engine.barriers import DeferredError
 from cowfs.engine.live import Found
 from cowfs.engine.nodes import Node, failure
+from cowfs.engine.reserve import PER_MUTATION
 from cowfs.engine.through.ledger import MOST_PLACES
 from cowfs.engine.through.parts import Parts
 from cowfs.engine.through.records import (
     HOLDS,
     INODES,
     INTENT,
+    NAME_IMAGES,
     Binding,
     Intent,
     Name,
     Object,
     Place,
 )
-from cowfs.engine.through.reserve import PER_MUTATION
 from cowfs.store.table import one, two
 
 REWIND = -1
@@ -51,8 +53,15 @@ class Mutation:
             if parts.frozen:
                 raise failure(errno.EROFS)
             parts.reserve.charge(PER_MUTATION)
+            parts.barriers.announce()
         parts.journal.make_room()
+        if self._is_leased():
+            parts.leases.renew()
         return self
+
+    def _is_leased(self) -> bool:
+        """A rewind is seen through after a power cut in fast mode too."""
+        return self._parts.barriers.strict or self._parts.images.rewinding
 
     def involve(self, node: Node, status: os.stat_result | None = None) -> Object:
         """The mutation changes this node's ctime."""
@@ -72,6 +81,11 @@ class Mutation:
         epoch = parts.timeline.epoch
         record = parts.ledger.require(node.id)
         if epoch not in record.needed_by:
+            if self._pid != REWIND and not node.held:
+                parts.quota.charge(status.st_blocks * 512)
+            if record.outside_ctime:
+                parts.unflushed.original(node)
+            parts.barriers.owe()
             parts.ledger.put(node.id, replace(record, needed_by=(*record.needed_by, epoch)))
             parts.journal.put(HOLDS, two(epoch, node.id), status.st_blocks * 512)
 
@@ -105,6 +119,7 @@ class Mutation:
     ) -> None:
         """Journal the mutation, with a log entry unless `op` is None."""
         parts = self._parts
+        parts.barriers.defer()
         if op is not None and self._pid != REWIND:
             parts.log.propose(op, path, self._pid, detail)
             parts.timeline.propose_mutation()
@@ -112,6 +127,12 @@ class Mutation:
         intent = Intent(time.time_ns(), self._bindings, list(self._nodes), size_after)
         parts.journal.put(INTENT, b"", intent)
         parts.journal.write()
+        if self._is_leased():
+            paid = parts.barriers.owed
+            parts.leases.secure()
+            if paid:  # Recovery from a kill goes by the time at which the call began.
+                parts.journal.put(INTENT, b"", replace(intent, began=time.time_ns()))
+                parts.journal.write()
         self._started = parts.live.changing = True
 
     def __exit__(
@@ -123,6 +144,9 @@ class Mutation:
         parts = self._parts
         if error is not None and not isinstance(error, Exception):
             return  # The process is going down; recovery reads the intent.
+        if isinstance(error, DeferredError):
+            self._keep_images()
+            return
         try:
             if error is None:
                 parts.journal.keep()
@@ -130,12 +154,29 @@ class Mutation:
             changed = self._started and self._restamp()
         finally:
             parts.live.changing = False
+            if self._started and parts.barriers.strict:
+                for node in filter(None, [*self._nodes.values(), self.made]):
+                    parts.unflushed.changed(node, by_name=bool(self._bindings))
         if changed:
             parts.journal.keep()  # A failed write or fallocate may still have changed the file.
         elif error is not None:
             parts.journal.revert()
             parts.images.forget()
         parts.journal.put(INTENT, b"", None)
+        parts.journal.write()
+
+    def _keep_images(self) -> None:
+        """For the second try, which may yet fail. Until then the view has changed no name."""
+        parts = self._parts
+        for binding in self._bindings:
+            key = two(parts.timeline.epoch, binding.directory) + binding.name
+            image = parts.journal.get(NAME_IMAGES, key)
+            if image is not None and image.at == parts.log.now:
+                known = parts.ledger.name(binding.directory, binding.name)
+                known = replace(known or Name(0, parts.timeline.epoch), mine=binding.before)
+                parts.ledger.put_name(binding.directory, binding.name, known)
+        parts.journal.keep()
+        parts.log.tick()
         parts.journal.write()
 
     def _restamp(self) -> bool:
@@ -170,11 +211,7 @@ def take_note(
     for binding in bindings:
         if binding.before:
             live.nodes.unplace(nodes[binding.directory], binding.name)
-            record = ledger.require(binding.before)
-            left = Place(binding.directory, binding.name)
-            places = tuple([place for place in record.places if place != left])
-            record = replace(record, places=places, left=left, left_at=parts.log.now)
-            ledger.put(binding.before, record)
+            leave(parts, binding.before, Place(binding.directory, binding.name))
     for binding in bindings:
         directory, name = nodes[binding.directory], binding.name
         child = None
@@ -193,6 +230,12 @@ def take_note(
         known = Name(binding.after, epoch, known.token, essence, meant, binding.after)
         ledger.put_name(directory.id, name, known)
     return made
+
+
+def leave(parts: Parts, object_id: int, place: Place) -> None:
+    record = parts.ledger.require(object_id)
+    places = tuple([each for each in record.places if each != place])
+    parts.ledger.put(object_id, replace(record, places=places, left=place, left_at=parts.log.now))
 
 
 def _arrive(parts: Parts, child: Node, directory: Node, name: bytes) -> None:

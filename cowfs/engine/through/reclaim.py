@@ -50,10 +50,6 @@ class Reclaimer(History):
     def bytes_elsewhere(self) -> int:
         return sum({key[8:]: size for key, size in self._journal.scan(HOLDS)}.values())
 
-    def _round(self) -> Iterator[None]:
-        yield from super()._round()
-        self._parts.reserve.shrink()
-
     def _measure(self, retired: Retired, epochs: set[int]) -> Iterator[int]:
         yield from map(self._store.saved.size, epochs)
         for key, _ in self._journal.scan(HOLDS, one(retired.first), one(retired.last + 1)):

@@ -121,6 +121,16 @@ class Intent(Struct, frozen=True, array_like=True):
     size_after: int | None
 
 
+class Lease(Struct, frozen=True, array_like=True):
+    """Times between which the view may have changed the project without a barrier."""
+
+    start: int
+    end: int
+
+    def covers(self, time: int) -> bool:
+        return self.start <= time <= self.end
+
+
 class Move(Struct, frozen=True, array_like=True, tag=1):
     object: int
     source: Place
@@ -191,6 +201,7 @@ EXTENTS = Table(b"x", Extent)  # epoch, id, offset
 HOLDS = Table(b"h", int)  # epoch, id; the value is its size on disk
 EASED = Table(b"E", int)  # id; the value is its true mode
 INTENT = Table(b"i", Intent)
+LEASE = Table(b"l", Lease)
 LAST_ID = Table(b"D", int)
 REWIND = Table(b"R", Rewind)
 PLAN = Table(b"P", Batch)  # batch number

@@ -1,4 +1,4 @@
-"""After a kill: telling the effects of the view's last calls from outside edits.
+"""After a kill or a power cut: telling the effects of the view's last calls from outside edits.
 
 The before-images need no repair, since they are true whether or not their mutation took place.
 """
@@ -22,6 +22,22 @@ WINDOW = 100_000_000
 """A call sets the ctime as it starts. One later than this many nanoseconds is somebody else's."""
 _TICK = 20_000_000
 """File times come from a coarse clock, which lags by up to this much."""
+
+
+def recover_from_power_cut(parts: Parts) -> None:
+    """The stamps and the intent are then only as old as the pages that happened to be written."""
+    from cowfs.engine.through.aftermath import Aftermath
+
+    for index in range(SLOTS):
+        parts.store.stamps.clear(index)
+    for key, mode in list(parts.journal.scan(EASED)):
+        _resume_easing(parts, Resolver(parts).node(number(key)), mode)
+    Aftermath(parts).run()
+    intent = parts.journal.get(INTENT, b"")
+    for binding in intent.bindings if intent else ():
+        if binding.before:
+            _release_link(parts, Resolver(parts), binding)
+    parts.journal.put(INTENT, b"", None)
 
 
 def recover(parts: Parts) -> None:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from cowfs.engine.through import verify
 from cowfs.engine.through.parts import Parts
 from cowfs.engine.through.past import Past
 from cowfs.engine.through.plan import Plan, Policy
@@ -16,7 +17,6 @@ from cowfs.engine.through.records import (
     STEPS_DONE,
     Batch,
     Name,
-    Restore,
     Rewind,
     Step,
 )
@@ -43,10 +43,9 @@ class Rewinder:
 
     def rewind(self, past: Past, plan: Plan, pid: int) -> None:
         """Raises with the project as it was, unless not even that could be brought about."""
-        for step in plan.steps:
-            if isinstance(step, Restore) and step.content:
-                for piece in past.pieces(step.object):
-                    past.bytes_of(piece)  # Damage must show before anything changes.
+        if plan.steps:
+            self._journal.verify_once()
+        verify.require_sound(self._parts, past, plan.steps)
         self._record("abort", past.point, plan, pid)
         self._finish(past, plan.steps, resumed=False)
 
@@ -63,6 +62,7 @@ class Rewinder:
     ) -> None:
         """The instant of an abort: once this is written, recovery will see it through."""
         parts = self._parts
+        self._with_space(self._flush)
         self._with_space(self._journal.make_room)
         self._mark_kept(plan)
         self._forget_plan()
@@ -124,6 +124,12 @@ class Rewinder:
         for index in range(self._journal.get(STEPS_DONE, b"") or 0, len(steps)):
             self._with_space(apply, steps[index])
             self._journal.put(STEPS_DONE, b"", index + 1)
+        parts.easing.restore()
+        self._with_space(self._flush)
+
+    def _flush(self) -> None:
+        if self._parts.barriers.strict:
+            self._parts.unflushed.flush_project(Resolver(self._parts).node)
 
     def _conclude(self) -> None:
         parts, rewind = self._parts, self._current()
@@ -144,7 +150,8 @@ class Rewinder:
         """A power cut must not leave half a rewind and no plan, in fast mode either."""
         for epoch in {epoch for former in past.objects.values() for epoch in former.contents}:
             self._parts.store.saved.sync(epoch)
-        self._journal.sync()
+        self._parts.leases.renew()
+        self._parts.barriers.pay()
 
     def _roll_back(self, cause: OSError | DamagedStoreError) -> Error:
         parts, rewind = self._parts, self._current()

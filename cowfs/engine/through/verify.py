@@ -1,11 +1,12 @@
 """Checking that the store can still do what it promises."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from cowfs.engine.through import held
 from cowfs.engine.through.parts import Parts
 from cowfs.engine.through.past import Past
-from cowfs.engine.through.records import EXTENTS
+from cowfs.engine.through.records import EXTENTS, Attach, Restore, Step
 from cowfs.engine.through.resolver import Resolver
 from cowfs.errors import DamagedStoreError
 from cowfs.results import Problem
@@ -16,9 +17,40 @@ def verify(parts: Parts) -> list[Problem]:
     try:
         parts.journal.verify()
         past = Past(parts, Resolver(parts), parts.timeline.baseline)
-        return [*_saved_contents(parts, past), *_held_files(parts, past)]
+        return [*_saved_contents(parts, past), *_held_files(parts, past), *_unclaimed(parts)]
     except DamagedStoreError as error:
-        return [Problem(f"{parts.store.path}/journal", error.message)]
+        return [Problem(error.file or f"{parts.store.path}/journal", error.message)]
+
+
+def require_sound(parts: Parts, past: Past, steps: Iterable[Step]) -> None:
+    """Read all that these steps would restore, so that damage shows before anything changes."""
+    for step in steps:
+        if isinstance(step, Restore) and step.content:
+            try:
+                for piece in past.pieces(step.object):
+                    past.bytes_of(piece)
+            except DamagedStoreError as error:
+                error.paths = list(filter(None, [_path(past, step.object)]))
+                raise
+        elif isinstance(step, Attach):
+            node = past.resolver.node(step.object)
+            if node is not None and held.is_damaged(parts, node):
+                file = f"{parts.store.path}/held/{step.object}"
+                raise DamagedStoreError(
+                    f"saved content is damaged: {file}",
+                    hint="`cowfs check` lists all that is",
+                    paths=[os.fsdecode(past.path_at(step.target))],
+                    file=file,
+                )
+
+
+def _unclaimed(parts: Parts) -> Iterator[Problem]:
+    if count := held.count_unclaimed(parts):
+        yield Problem(
+            f"{parts.store.path}/{held.UNCLAIMED.decode()}",
+            f"deleted files whose names were lost in a power cut: {count};"
+            " take what you need, and remove this directory",
+        )
 
 
 def _path(past: Past, object_id: int) -> str | None:
@@ -48,6 +80,8 @@ def _held_files(parts: Parts, past: Past) -> Iterator[Problem]:
         if node is None:
             if not record.places and not (former and (former.whole or not former.contents)):
                 yield Problem(file, "a deleted file's only copy is missing", _path(past, object_id))
+        elif held.is_damaged(parts, node):
+            yield Problem(file, "a deleted file fails its checksum", _path(past, object_id))
         elif node.held and not node.is_directory and object_id in past.homes:
             status = parts.live.status(node)
             home = past.homes[object_id]

@@ -46,6 +46,14 @@ class Handlers:
             return protocol.WANTED
         return (protocol.WANTED | Capability.AUTO_INVAL_DATA) & ~Capability.NO_OPENDIR_SUPPORT
 
+    def defer_barriers(self) -> None:
+        self._engine.barriers.patient_thread = threading.get_ident()
+
+    def pay_barrier(self) -> None:
+        with self._engine:
+            self._engine.barriers.patient_thread = None
+            self._engine.barriers.pay_if_strict()
+
     def forget(self, packed: bytes) -> None:
         with self._engine:
             for number, count in _FORGET.iter_unpack(packed):

@@ -33,6 +33,7 @@ class Mount:
     ) -> None:
         self._engine = engine
         self._mountpoint = mountpoint
+        self._patience = engine.terms.group_commit_ms
         self._due = threading.Event()
         self._settling = threading.Lock()
         self._closed = False
@@ -42,7 +43,7 @@ class Mount:
         except BaseException:
             self._watcher.close()
             raise
-        self._loop = _native.Loop(self._device, engine.store.stamps.map)
+        self._loop = _native.Loop(self._device, engine.store.stamps.map, self._patience * 1000)
         self._invalidator = Invalidator(engine, self._device)
         handlers = Handlers(engine, self._invalidator)
         with engine:
@@ -70,11 +71,11 @@ class Mount:
     def watch(self, directory: Node, fd: int) -> bool:
         return self._watcher.add(fd, directory.number)
 
-    def lend(self, number: int, fd: int, safe_from: int) -> None:
-        self._loop.lend(number, fd, safe_from)
+    def lend(self, number: int, fd: int, safe_from: int, until: int, allowance: int) -> None:
+        self._loop.lend(number, fd, safe_from, until, allowance)
 
-    def recall(self, number: int) -> None:
-        self._loop.recall(number)
+    def recall(self, number: int) -> int:
+        return self._loop.recall(number)
 
     def wake(self) -> None:
         if not self._due.is_set():
@@ -106,6 +107,8 @@ class Mount:
         os.close(self._device)
 
     def _serve(self, handlers: Handlers, on_end: Callable[[], None]) -> None:
+        if self._patience:
+            handlers.defer_barriers()
         self._loop.run(handlers)
         if not self._closed:
             on_end()
@@ -123,6 +126,7 @@ class Mount:
                     engine.outside.notice(report)
             if lost:
                 engine.outside.lost_track()
+            engine.outside.end_batch()
 
     def _tend(self) -> None:
         closing_at: float | None = None

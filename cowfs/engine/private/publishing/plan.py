@@ -185,6 +185,9 @@ class Planner:
 
     def _is_resolved(self, path: bytes, place: Place, object_id: int) -> bool:
         record = self._record(object_id)
+        top = record.strata[-1].epoch if record.strata else 0
+        if top and self._parts.integrity.is_doubtful(top, b"%d" % object_id):
+            return self._arbiter.ours_wins(Clash(path, place, reasons.DOUBTFUL))
         if self._judge.has_markers(object_id, record):
             return self._arbiter.ours_wins(Clash(path, place, reasons.MARKERS))
         if record.unresolved and record.unresolved == signature(self._parts, object_id):

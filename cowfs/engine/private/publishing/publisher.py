@@ -9,9 +9,12 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 
-from cowfs.disk import entries, removal
+from msgspec.structs import replace
+
+from cowfs.disk import entries, flushing, removal
 from cowfs.disk.libc import through
 from cowfs.engine.conventions import Conventions
+from cowfs.engine.nodes import Node
 from cowfs.engine.private.contents import ROLLED_BACK
 from cowfs.engine.private.parts import Parts
 from cowfs.engine.private.publishing.actions import Actions
@@ -73,7 +76,8 @@ class Publisher:
                 applier.finish(actions)
                 project.parts.easing.restore()
                 for node, note in applier.in_place:
-                    self._parts.commons.note_version(project.parts.live.status(node), note)
+                    self._note(project, node, note)
+                project.flush()
             except (OSError, Error) as error:
                 self._take_back(project)
                 self.forget()
@@ -82,7 +86,8 @@ class Publisher:
                 raise
             project.store.journal.put(RECEIPTS, self._uid, receipt)
             project.store.journal.put(UNTIDY, one(project.timeline.epoch), tokens)
-            project.commit(message, pid)  # The instant of commit.
+            project.commit(message, pid)
+            project.barriers.pay_if_strict()  # The instant of commit.
             self._tidy(project)
         return actions, rulings
 
@@ -129,7 +134,9 @@ class Publisher:
                 entries.rename(
                     commons.directory, b"publishing.new", commons.directory, b"publishing"
                 )
-            project = ThroughEngine(root, commons.publishing, Conventions())
+                flushing.flush(commons.directory)
+            terms = replace(self._parts.terms, quota=None)
+            project = ThroughEngine(root, commons.publishing, Conventions(), terms=terms)
             with contextlib.closing(project), project:
                 project.prepare()
                 self._take_back(project)
@@ -148,7 +155,13 @@ class Publisher:
             node = past.resolver.node(object_id)
             if node is not None and node.kind == stat.S_IFREG:
                 with contextlib.suppress(OSError):
-                    self._parts.commons.note_version(project.parts.live.status(node), ROLLED_BACK)
+                    self._note(project, node, ROLLED_BACK)
+
+    def _note(self, project: ThroughEngine, node: Node, note: bytes) -> None:
+        path = self._parts.commons.note_version(project.parts.live.status(node), note)
+        self._parts.unflushed.made(path)
+        if project.barriers.strict:
+            self._parts.unflushed.flush()
 
     def _tidy(self, project: ThroughEngine) -> None:
         """Tell the forks, and drop the store's link where a removed name's content lives on, since
@@ -158,6 +171,8 @@ class Publisher:
             for epoch, tokens in list(journal.scan(UNTIDY)):
                 for token in tokens:
                     self._parts.commons.announce(token)
+                    self._parts.unflushed.written(b"versions")
+                self._parts.unflushed.flush()
                 for key, _ in journal.scan(HOLDS, epoch, epoch + b"\xff"):
                     node = resolver.node(number(key, 1))
                     if node and node.held and project.status(node).st_nlink:

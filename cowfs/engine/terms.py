@@ -1,0 +1,18 @@
+"""What a view promises about its store."""
+
+from msgspec import Struct
+
+
+class Terms(Struct, frozen=True, kw_only=True):
+    durability: str = "fast"
+    group_commit_ms: int = 0
+    """How long a mutation waits for others to share its barrier."""
+    quota: int | None = None
+    """The bytes of file data that pending changes may keep in the store; None for the default."""
+
+    @property
+    def strict(self) -> bool:
+        return self.durability == "strict"
+
+
+DEFAULT = Terms()
