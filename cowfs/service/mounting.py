@@ -133,6 +133,7 @@ class _Mounting:
                 hint="choose another --name, or leave out --from to resume it",
             )
         if order.from_ is not None:
+            settings.requested_mode(order, forking=True)
             mountpoints.clear_if_dead(order.project)
             self._check_project()
             self._source = forking.find_source(self._registry, order.project, order.from_)

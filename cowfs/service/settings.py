@@ -49,11 +49,7 @@ def choose(existing: Record | None, wishes: Wishes, source: Record | None = None
 
     What is left open stays as the view has it, or as the `source` of a fork does.
     """
-    mode = "private" if source and wishes.mode in (None, "auto") else wishes.mode
-    requested = _setting("mode", mode, (*MODES, *_MODE_ALIASES))
-    requested = _MODE_ALIASES.get(requested, requested)
-    if source and requested != "private":
-        raise UsageError(f"--from makes a private view, not a {requested} one")
+    requested = requested_mode(wishes, forking=source is not None)
     provider = _setting("provider", wishes.provider, PROVIDERS)
     if existing is not None and requested not in ("auto", existing.mode):
         raise _unchangeable(existing, existing.mode, requested)
@@ -69,6 +65,15 @@ def choose(existing: Record | None, wishes: Wishes, source: Record | None = None
         _patience(wishes.group_commit_ms, durability, model),
         _quota(wishes.quota, model),
     )
+
+
+def requested_mode(wishes: Wishes, *, forking: bool) -> str:
+    mode = "private" if forking and wishes.mode in (None, "auto") else wishes.mode
+    requested = _setting("mode", mode, (*MODES, *_MODE_ALIASES))
+    requested = _MODE_ALIASES.get(requested, requested)
+    if forking and requested != "private":
+        raise UsageError(f"--from makes a private view, not a {requested} one")
+    return requested
 
 
 def _unchangeable(view: Record, has: str, wanted: str) -> UsageError:
