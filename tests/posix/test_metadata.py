@@ -48,6 +48,15 @@ def test_mtime_may_be_before_1970_or_after_2106(tree: Path, nanoseconds: int) ->
     assert (tree / "a").stat().st_mtime_ns == nanoseconds
 
 
+def test_extreme_times_are_clamped_as_the_filesystem_does(tree: Path, tmp_path: Path) -> None:
+    plain = tmp_path / "reference"
+    plain.touch()
+    for path in (plain, tree / "a"):
+        os.utime(path, (1 << 40, -1 << 40))
+    wanted, found = plain.stat(), (tree / "a").stat()
+    assert (found.st_atime_ns, found.st_mtime_ns) == (wanted.st_atime_ns, wanted.st_mtime_ns)
+
+
 def test_changes_of_content_advance_mtime(tree: Path) -> None:
     changes: list[tuple[str, Callable[[], object]]] = [
         ("a", lambda: patch(tree / "a", 0, b"x")),

@@ -4,6 +4,8 @@ import errno
 import os
 import stat
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -25,6 +27,8 @@ _PRIVILEGES = stat.S_ISUID | stat.S_ISGID
 _BLOCK = 4096
 _SURELY_FITS = 1024
 """Bytes of xattrs that any filesystem with xattrs can give one file."""
+_SURELY_KEPT = range(((1 << 31) - 1) * 1_000_000_000)
+"""Times that need no more than the 32 bits of the oldest inode formats."""
 
 
 class Files:
@@ -215,7 +219,7 @@ class Files:
             return (
                 time_of(now)
                 if moment == NOW
-                else time_of(moment)
+                else time_of(self._storable(moment))
                 if isinstance(moment, int)
                 else before
             )
@@ -266,10 +270,23 @@ class Files:
         """Refuse now what the filesystem would refuse at commit."""
         if sum(len(name) + len(value) for name, value in xattrs.items()) <= _SURELY_FITS:
             return
-        fd = self._contents.create(b"trial")
-        try:
+        with self._trial() as fd:
             for index, (name, value) in enumerate(xattrs.items()):
                 attributes.set_xattr(fd, b"user.%d" % index + name[6:], value)
+
+    def _storable(self, moment: int) -> int:
+        """Clamp now what the filesystem would clamp at commit."""
+        if moment in _SURELY_KEPT:
+            return moment
+        with self._trial() as fd:
+            attributes.set_times(fd, None, moment)
+            return attributes.status(fd).st_mtime_ns
+
+    @contextmanager
+    def _trial(self) -> Iterator[int]:
+        fd = self._contents.create(b"trial")
+        try:
+            yield fd
         finally:
             entries.close(fd)
             self._contents.delete(b"trial")
