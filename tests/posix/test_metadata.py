@@ -73,6 +73,20 @@ def test_changes_of_content_advance_mtime(tree: Path) -> None:
         assert (tree / name).stat().st_mtime_ns > PAST
 
 
+def test_later_change_never_has_an_earlier_mtime(tree: Path) -> None:
+    """Or `make` would take a target for older than the source that was touched before it."""
+    times = []
+    for index in range(20):
+        os.utime(tree / "a")
+        (tree / f"target{index}").touch(exist_ok=False)
+        (tree / f"directory{index}").mkdir()
+        patch(tree / "b", 0, b"x")
+        os.utime(tree / "small")
+        names = ("a", f"target{index}", f"directory{index}", "b", "small")
+        times += [(tree / name).stat().st_mtime_ns for name in names]
+    assert times == sorted(times)
+
+
 def test_changes_of_metadata_leave_mtime(file: Path) -> None:
     before = file.stat().st_mtime_ns
     file.chmod(0o600)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from cowfs.disk import entries
+from cowfs.disk import clock, entries
 from cowfs.engine.log import making
 from cowfs.engine.nodes import Caller, Node, failure
 from cowfs.engine.operations import Named
@@ -74,17 +74,17 @@ class Naming:
         return acl.inherit(new, parent, caller.umask)
 
     def _create(self, new: Attributes, *, links: int) -> Node:
-        parts, now = self._parts, time.time_ns()
+        parts, now = self._parts, time_of(clock.now())
         object_id, epoch = self._state.new_id(), parts.timeline.epoch
         record = Object(
-            new, links, (), epoch, now, atime=time_of(now), inode=NEW_INODES + object_id
+            new, links, (), epoch, time.time_ns(), atime=now, inode=NEW_INODES + object_id
         )
         fd = -1
         if record.kind == stat.S_IFREG:
             fd = parts.contents.create(b"%d" % object_id)
             record = replace(record, strata=(Stratum(epoch, 0),))
         else:
-            record = replace(record, mtime=time_of(now))
+            record = replace(record, mtime=now)
         self._state.put_object(object_id, record)
         node = self._live.node(object_id)
         node.watched = True
@@ -100,8 +100,8 @@ class Naming:
         record = self._state.object(entry.base)
         if not record.is_directory or record.places:
             return None
-        now, inode = time.time_ns(), NEW_INODES + self._state.new_id()
-        record = replace(record, attributes=new, ctime=now, mtime=time_of(now), inode=inode)
+        now, inode = time_of(clock.now()), NEW_INODES + self._state.new_id()
+        record = replace(record, attributes=new, ctime=time.time_ns(), mtime=now, inode=inode)
         self._state.put_object(entry.base, record)
         return self._live.node(entry.base)
 
@@ -216,6 +216,7 @@ class Naming:
         new: Node | None,
     ) -> None:
         """Make a name refer to `new` instead of `old`."""
+        mtime = time_of(clock.now())
         live, now, place = self._live, time.time_ns(), Place(directory.id, name)
         subdirectories = 0
         for node, step in ((old, -1), (new, 1)):
@@ -234,7 +235,7 @@ class Naming:
         self._state.put_entry(directory.id, name, decided)
         record = live.record(directory)
         links = record.links + subdirectories
-        live.put(directory, replace(record, links=links, ctime=now, mtime=time_of(now)))
+        live.put(directory, replace(record, links=links, ctime=now, mtime=mtime))
         live.nodes.unplace(directory, name)
         if new is not None:
             live.place(new, directory, name)
