@@ -66,7 +66,8 @@ static bool answer_write(Loop *loop, struct request request) {
     if (in->write_flags & FUSE_WRITE_CACHE)
         loop->write_backs++;
     ssize_t count = loans_write(&loop->loans, request.header.nodeid, in, data);
-    if (count == NOT_LENT)
+    /* The kernel would take a short write-back for a whole one, so the engine repeats it. */
+    if (count == NOT_LENT || (in->write_flags & FUSE_WRITE_CACHE && count >= 0 && count < in->size))
         return false;
     struct fuse_write_out out = {.size = (uint32_t)count};
     reply(loop, request.header.unique, count < 0 ? (int)-count : 0, &out, sizeof out);

@@ -1,4 +1,4 @@
-"""Between a rewind and its invalidations, the kernel still sends nodes that have lost their names."""
+"""Between a rewind and its invalidations, the kernel sends nodes that have lost their names."""
 
 import errno
 

@@ -1,8 +1,8 @@
 """A daemon under `ulimit -n 1024` serves more files than that."""
 
-import os
-import resource
-from collections.abc import Callable, Iterator
+import subprocess
+import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -10,36 +10,57 @@ import pytest
 
 from tests.support.layouts import MANY, crowded
 from tests.support.snapshot import snapshot
-from tests.support.syscalls import opened
 from tests.support.view import View
 from tests.support.workspace import Workspace
 
+HOLDER = """
+import os, sys
+files = [os.open(name, os.O_RDWR) for name in sys.argv[1:]]
+for file in files:
+    os.pwrite(file, b"E", 0)
+print("edited", flush=True)
+input()
+for file in files:
+    os.pwrite(file, b"N", 1)
+    os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+print(*[os.pread(file, 99, 0).decode() for file in files], flush=True)
+sys.stdin.read()
+"""
+
 
 @pytest.fixture
-def limited(workspace: Workspace, mount: Callable[..., View]) -> Iterator[View]:
-    """The daemon cannot raise its limit, while the test does."""
+def limited(workspace: Workspace, mount: Callable[..., View]) -> View:
+    """The daemon cannot raise its limit."""
     crowded(workspace.project)
     for number in range(1200):
         (workspace.project / f"directories/{number}").mkdir(parents=True)
     wrapper = ("sh", "-c", 'ulimit -n 1024 && exec "$@"', "sh")
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 4096), hard))
-    yield mount(cowfs=replace(workspace.cowfs, wrapper=wrapper))
-    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    return mount(cowfs=replace(workspace.cowfs, wrapper=wrapper))
 
 
 def test_more_files_than_descriptors_are_open_edited_and_deleted(limited: View) -> None:
     baseline = snapshot(limited.project)
     with ExitStack() as stack:
-        files = [stack.enter_context(opened(limited.path / "many" / name)) for name in MANY]
-        for file in files:
-            os.pwrite(file, b"E", 0)
+        # Two processes share the files, since this one may be under the same limit.
+        holders = [
+            stack.enter_context(
+                subprocess.Popen(
+                    [sys.executable, "-Sc", HOLDER, *names],
+                    cwd=limited.path / "many",
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    text=True,
+                )
+            )
+            for names in (MANY[:750], MANY[750:])
+        ]
+        assert [holder.stdout.readline() for holder in holders] == ["edited\n"] * 2
         for name in MANY:
             (limited.path / "many" / name).unlink()
-        for file in files:
-            os.pwrite(file, b"N", 1)
-            os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
-        assert [os.pread(file, 99, 0).decode() for file in files] == [f"EN{n[2:]}" for n in MANY]
+        for holder in holders:
+            print(file=holder.stdin, flush=True)
+        found = [holder.stdout.readline().split() for holder in holders]
+    assert found[0] + found[1] == [f"EN{name[2:]}" for name in MANY]
     limited.assert_abort_restores(baseline)
 
 

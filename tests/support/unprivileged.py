@@ -56,7 +56,8 @@ def main(directory: Path, command: list[str]) -> None:
     os.setuid(user.pw_uid)
     os.chdir(CHECKOUT)
     identity = {"HOME": str(directory), "USER": user.pw_name, "LOGNAME": user.pw_name}
-    os.execvpe(command[0], command, os.environ | identity)
+    scratch = {"HYPOTHESIS_STORAGE_DIRECTORY": str(directory / "hypothesis")}
+    os.execvpe(command[0], command, os.environ | identity | scratch)
 
 
 if __name__ == "__main__":

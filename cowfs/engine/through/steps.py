@@ -200,7 +200,7 @@ class Steps:
         self._disown(node)
 
     def _disown(self, node: Node) -> None:
-        """Whoever has it open may go on changing it, which must not count as the view deleting it."""
+        """Whoever has it open may go on changing it, but it was not the view that deleted it."""
         self._ledger.put(node.id, replace(self._ledger.require(node.id), left_at=0))
 
     def _restore(self, step: Restore) -> None:

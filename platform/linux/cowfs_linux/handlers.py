@@ -233,7 +233,11 @@ class Handlers:
                 return len(content)
             if drops_privileges:
                 self._files.drop_privileges(node, pid)
-            return self._files.write(node, offset, content, pid, append=append)
+            done = self._files.write(node, offset, content, pid, append=append)
+            # The kernel ignores a write-back's count: it must be whole, or fail.
+            while write_back and done < len(content):
+                done += self._files.write(node, offset + done, content[done:], pid)
+            return done
 
     def release(self, number: int) -> None:
         """Comes only for a file that the same call created, which may be a program about to run."""
