@@ -82,6 +82,14 @@ class OnEngine:
     def write(self, path, offset, content):
         self.engine.files.write(self.node(path), offset, content, PID)
 
+    def append(self, path, content):
+        node = self.node(path)
+        self.engine.files.write(node, self.engine.status(node).st_size, content, PID, append=True)
+
+    def save(self, path, content):
+        self.create(path)
+        self.write(path, 0, content)
+
     def truncate(self, path, size):
         self.engine.files.truncate(self.node(path), size, PID)
 
@@ -136,6 +144,14 @@ class OnDirectory:
     def write(self, path, offset, content):
         with self.opened(path) as fd:
             os.pwrite(fd, content, offset)
+
+    def append(self, path, content):
+        with self.opened(path, os.O_APPEND) as fd:
+            os.write(fd, content)
+
+    def save(self, path, content):
+        self.create(path)
+        self.write(path, 0, content)
 
     def fallocate(self, path, mode, offset, length):
         with self.opened(path) as fd:
