@@ -177,6 +177,18 @@ def test_deleting_a_new_file_that_the_user_edited_taints_it(any_bench, consent):
     )
 
 
+@pytest.mark.parametrize("target", ["other", "b", "n/other"])
+def test_a_new_file_that_the_user_edited_stays_tainted_when_the_view_renames_it(bench, target):
+    bench.do("mkdir", "n")
+    bench.do("create", "new")
+    bench.outside("write", "new", 0, b"user")
+    bench.checkpoint()
+    bench.do("rename", "new", target)
+    assert tainted(bench) == [target]
+    bench.abort(keep_outside=True)
+    assert (bench.project / target).read_text() == "user"
+
+
 def test_an_outside_hard_link_is_no_edit(bench, tmp_path):
     original = (bench.project / "d").read_bytes()
     bench.do("write", "d", 0, b"view")

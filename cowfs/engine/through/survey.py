@@ -111,7 +111,12 @@ class Survey:
         slot.distilled = known.essence is not None
         slot.tainted = known.token > image.at
         if slot.now is not None and not slot.now.is_directory:
-            slot.tainted |= slot.now.id in self.tainted_objects
+            slot.tainted |= slot.now.id in self.tainted_objects or self._is_new_and_edited(slot.now)
+
+    def _is_new_and_edited(self, node: Node) -> bool:
+        """Whether the view made a file that was then edited outside, under whichever name."""
+        record = self._ledger.require(node.id)
+        return bool(record.token or record.attribute_token) and self.past.is_new(node.id)
 
     def _survey_wanted(self, slot: Slot, image: NameImage) -> None:
         node = self._resolver.node(slot.want)
