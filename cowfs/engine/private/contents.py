@@ -156,7 +156,7 @@ class Contents:
         path = self._lower.path(records, object_id)
         status = self._lower.status(path)
         if status is None or not stat.S_ISREG(status.st_mode):
-            raise failure(errno.ESTALE)
+            raise failure(errno.EIO if record.strata else errno.ESTALE)
         fd = self._lower.open(path, entries.READ)
         if record.strata and not self.fits(object_id, record, attributes.status(fd)):
             raise failure(errno.EIO)

@@ -176,6 +176,8 @@ class Files:
             parts.loans.recall(node)
         self._note_basis(node)
         record = self._copy_up.writable(node, keep)
+        if record.mtime is not None:  # It must stay if the change fails.
+            attributes.set_times(self._live.fd(node, WRITE), None, record.mtime.ns)
         if record.mtime is not None or _CAPABILITIES in record.attributes.xattrs:
             record = replace(record, mtime=None, attributes=_powerless(record.attributes))
             self._live.put(node, record)

@@ -96,16 +96,30 @@ class Overlay(Live):
             return None
         entry = self._state.entry(directory.id, name) if directory.id else None
         if entry is None:
-            found = self.lookup(directory, name) if self.has_lower(directory) else None
-            if found is None:
-                return None
-            node = found[0]
-            return node, self.stat(node) if node.id else self.shown(*found)
-        status = self.appear(self.node(entry.child)) if entry.child else None
-        if status is None:
+            return self._find_lower(directory, name)
+        if not entry.child:
             return None
-        self.place(self.owned[entry.child], directory, name)
-        return self.owned[entry.child], status
+        node = self.node(entry.child)
+        status = self.appear(node)
+        if status is None:
+            base = self.record(node).base
+            linked = entry.child == entry.base and base is not None and base.links > 1
+            return self._find_lower(directory, name) if linked else None
+        self.place(node, directory, name)
+        return node, status
+
+    def _find_lower(self, directory: Node, name: bytes) -> Named | None:
+        while self.has_lower(directory) and (found := self.lookup(directory, name)):
+            node = found[0]
+            status = self.appear(node) if node.id else self.shown(*found)
+            if status is not None:
+                return node, status
+            # The record rests on another link, which the project has removed. This one lives on.
+            self.nodes.unplace(directory, name)
+            self._caches.stale_entry(directory, name)
+            if self.nodes.by_inode.get(node.inode) is node:
+                del self.nodes.by_inode[node.inode]
+        return None
 
     def listing(self, directory: Node) -> list[bytes]:
         if directory in self.ended or (directory.parent is None and directory is not self.root):
