@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import lmdb
 
-from cowfs.disk import attributes
+from cowfs.disk import attributes, flushing
 from cowfs.errors import DamagedStoreError
 
 INITIAL_MAP_SIZE = 16 << 20
@@ -22,6 +22,7 @@ class Database:
         self._fd = fd
         if self.size() < least_size:  # Reading the missing pages would be a SIGBUS.
             raise self.damaged("it has been cut short")
+        is_new = not self.size()
         try:
             # The view's lock admits one process and the engine's one thread: LMDB needs none.
             self._env = lmdb.open(
@@ -36,6 +37,12 @@ class Database:
         except lmdb.Error as error:
             raise self._translated(error) from error
         self._reader = self._env.begin()
+        if is_new:
+            try:
+                flushing.flush(fd)  # LMDB has written its first pages, and not synced them.
+            except OSError:
+                self.close()
+                raise
 
     def get(self, key: bytes) -> bytes | None:
         try:

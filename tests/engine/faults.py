@@ -3,7 +3,7 @@
 import contextlib
 import os
 
-from cowfs.disk import attributes, data, entries
+from cowfs.disk import attributes, data, entries, flushing
 from cowfs.engine.nodes import failure
 from cowfs.store.database import Database
 from cowfs.store.tail import Tail
@@ -14,6 +14,11 @@ WRITING_CALLS = [
     *((attributes, f"set_{name}") for name in ("mode", "owner", "times", "xattr")),
     (attributes, "remove_xattr"),
     *((data, name) for name in ("write_some", "truncate", "allocate", "reserve", "sync")),
+    (data, "append"),
+    (data, "copy"),
+    (entries, "create_nameless"),
+    (flushing, "flush"),
+    (flushing, "flush_filesystem"),
     (Tail, "append"),
     (Database, "write"),
 ]

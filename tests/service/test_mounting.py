@@ -33,9 +33,11 @@ BAD_INPUT = {
     "not a through one": (2, ["--from", "base", "--mode", "through"]),
     "mode copy is not available": (4, ["--mode", "copy"]),
     "mode git is not available": (4, ["--mode", "git"]),
-    "strict is not available": (4, ["--strict"]),
+    "unknown durability": (2, ["--durability", "eternal"]),
     "pyfuse3 is not available": (4, ["--provider", "pyfuse3"]),
-    "group-commit-ms is not available": (4, ["--group-commit-ms", "5"]),
+    "a fast view waits for none": (2, ["--group-commit-ms", "5"]),
+    "takes 0 to 1000": (2, ["--strict", "--group-commit-ms", "1001"]),
+    "cannot be a quota": (2, ["--quota", "plenty"]),
 }
 
 
