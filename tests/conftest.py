@@ -22,6 +22,9 @@ from tests.support.workspace import SETTING_PREFIXES, Workspace  # noqa: E402
 _WATCHDOG_GRACE = 15
 # Combinations whose every parameter also runs in another.
 _LONG_ONLY = [
+    {"mode": "through", "terms": "strict"},
+    {"mode": "private", "terms": "fast"},
+    {"mode": "private", "terms": "grouped"},
     {"place": "plain", "age": "new"},
     {"place": "private", "age": "new"},
     {"place": "published", "age": "new", "file": "large"},

@@ -7,7 +7,7 @@ from typing import BinaryIO, assert_never, cast
 
 import msgspec
 
-from cowfs.errors import Error
+from cowfs.errors import Error, UsageError
 from cowfs.review.workspace import Workspace
 from cowfs.service import messages
 from cowfs.service.registry import Entry, Slot
@@ -80,6 +80,8 @@ def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None 
 
 
 def _fork(workspace: Workspace, view: Entry, request: messages.Fork, pid: int) -> None:
+    if not _is_path(request.directory):
+        raise UsageError(f"{request.directory!r} is not a path")
     slot = Slot(request.directory)
     with slot.pinned():
         fork = slot.find()
@@ -88,6 +90,13 @@ def _fork(workspace: Workspace, view: Entry, request: messages.Fork, pid: int) -
         if fork.commons != view.record.commons:
             raise Error(f"view {view.record.name} was replaced while it was being forked")
         workspace.fork(fork.store, uid=fork.uid, checkpoint=request.checkpoint, pid=pid)
+
+
+def _is_path(text: str) -> bool:
+    try:
+        return b"\0" not in os.fsencode(text)
+    except UnicodeError:
+        return False
 
 
 def status(workspace: Workspace, view: Entry, watching: str | None) -> messages.Status:

@@ -8,6 +8,7 @@ import pytest
 
 import cowfs
 from tests.support import writers
+from tests.support.modes import TERMS
 from tests.support.snapshot import snapshot
 from tests.support.syscalls import opened
 from tests.support.waiting import comes_true
@@ -18,11 +19,11 @@ KINDS = ["rival"] * 16 + ["dirtier"]
 
 
 @pytest.mark.timeout(180 + 5 * VERBS)
-@pytest.mark.parametrize("durability", ["fast", "strict"])
-def test_checkpoints_and_aborts_race_sixteen_writers_and_a_mapping(workspace, mount, durability):
+@pytest.mark.parametrize("terms", TERMS)
+def test_checkpoints_and_aborts_race_sixteen_writers_and_a_mapping(workspace, mount, terms):
     writers.furnish(workspace.project / "shared")
     baseline, random = snapshot(workspace.project), Random(SEED)
-    view = mount("--durability", durability)
+    view = mount(*TERMS[terms])
     with (
         cowfs.open(view.project) as handle,
         writers.Writers(KINDS, view.path, SEED, workspace.env) as load,
@@ -41,7 +42,7 @@ def test_checkpoints_and_aborts_race_sixteen_writers_and_a_mapping(workspace, mo
         load.finish()
         status = handle.status()
         assert (status.pid, status.tainted_paths) == (pid, [])
-    print(view.mode, durability, sum(load.counts()[:-1]), "calls by the writers")
+    print(view.mode, terms, sum(load.counts()[:-1]), "calls by the writers")
     view.assert_abort_restores(baseline)
 
 

@@ -18,6 +18,7 @@ from cowfs.service import messages
 from cowfs.service.connection import Connection, DisconnectedError
 from cowfs.service.registry import Slot
 from tests.support import replay, writers
+from tests.support.modes import TERMS
 from tests.support.snapshot import assert_same, differences, snapshot
 from tests.support.view import View
 from tests.support.waiting import comes_true
@@ -209,15 +210,15 @@ MOMENTS = [name.removeprefix("during_") for name in vars(Trial) if name.startswi
 
 
 @pytest.mark.timeout(180 + 30 * KILLS)
-@pytest.mark.parametrize("durability", ["fast", "strict"])
+@pytest.mark.parametrize("terms", TERMS)
 def test_recovery_keeps_all_that_was_acknowledged_and_abort_is_exact(
-    workspace, mount, mode, durability, request
+    workspace, mount, mode, terms, request
 ):
     furnish(workspace.project)
-    view = mount("--durability", durability)
-    # By default the two durabilities share the moments between them.
+    view = mount(*TERMS[terms])
+    # The three combinations that run by default share the moments between them.
     every = KILLS or request.config.option.long
-    moments = MOMENTS if every else MOMENTS[(durability == "fast") == (mode == "through") :: 2]
+    moments = MOMENTS if every else MOMENTS[list(TERMS).index(terms) :: 3]
     with cowfs.open(view.project) as handle:
         trial = Trial(workspace, view, handle)
         for number in range(KILLS or len(moments)):
@@ -227,4 +228,4 @@ def test_recovery_keeps_all_that_was_acknowledged_and_abort_is_exact(
             except Exception as error:
                 error.add_note(f"kill {number}, during {moment}, with seed {SEED + number}")
                 raise
-    print(mode, durability, dict(trial.tally))
+    print(mode, terms, dict(trial.tally))

@@ -73,6 +73,13 @@ class Handlers:
 
     def __init__(self, random, file):
         self.random, self.file, self.calls, self.lend = random, file, [], None
+        self.deferring, self.share_deferred = True, 0.1
+
+    def pay_barrier(self):
+        self.deferring = False
+
+    def defer_barriers(self):
+        self.deferring = True
 
     def forget(self, packed):
         assert len(packed) % 16 == 0
@@ -82,6 +89,9 @@ class Handlers:
             self.calls.append([bytes(a) for a in arguments if isinstance(a, bytes | memoryview)])
             if method in ("read", "write", "lseek") and node < 4:
                 self.lend(node)
+            deferrable = self.deferring and method != "negotiate"
+            if deferrable and self.random.random() < self.share_deferred:
+                raise OSError(errno.EINPROGRESS, "")
             if self.random.random() < 0.15:
                 raise OSError(self.random.choice([None, -1, 0, errno.ENOSYS, 28, 1 << 70]), "")
             return self._result(method, arguments)
@@ -185,9 +195,28 @@ def exchange(random, kernel, handlers, unique):
         return "short"
     if name in _ON_LOAN and not handlers.calls:
         return "on loan"
-    (received,) = handlers.calls
-    assert received[: len(due)] == due, (name, body)
-    return "handled"
+    assert all(received[: len(due)] == due for received in handlers.calls), (name, body)
+    return {1: "handled", 2: "parked"}[len(handlers.calls)]
+
+
+def crowd(seed):
+    """More requests than can be parked, with a barrier that is never due."""
+    kernel, device = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    kernel.settimeout(60)
+    loop, handlers = (
+        _native.Loop(device.fileno(), mmap.mmap(-1, 512 * 64), 1 << 40),
+        Handlers(Random(seed), -1),
+    )
+    handlers.share_deferred = 1
+    server = threading.Thread(target=loop.run, args=[handlers], daemon=True)
+    server.start()
+    names = [b"%d" % unique for unique in range(100)]
+    for name in names:
+        kernel.send(_IN.pack(0, _CODES["UNLINK"], int(name), 1, 0, 0, 0) + name + b"\0")
+    kernel.shutdown(socket.SHUT_WR)
+    assert [_OUT.unpack(kernel.recv(99))[2] for _ in names] == list(range(100))
+    server.join()
+    assert sorted(handlers.calls) == sorted([name] for name in names * 2)
 
 
 def main(seed, count):
@@ -196,7 +225,7 @@ def main(seed, count):
     kernel, device = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     kernel.settimeout(60)
     stamps, file = mmap.mmap(-1, 512 * 64), os.memfd_create("lent")
-    loop, handlers = _native.Loop(device.fileno(), stamps), Handlers(Random(seed), file)
+    loop, handlers = _native.Loop(device.fileno(), stamps, 1), Handlers(Random(seed), file)
 
     def lend(node):
         status = os.fstat(file)
@@ -211,7 +240,8 @@ def main(seed, count):
     tally = Counter(exchange(random, kernel, handlers, unique) for unique in range(1, count + 1))
     kernel.close()
     server.join()
-    assert len(tally) == 6, tally
+    assert len(tally) == 7, tally
+    crowd(seed)
     print(_native.__file__, dict(tally))
 
 

@@ -1,4 +1,4 @@
-"""Each write and sync that the C loop makes by itself fails, falls short, or is the daemon's end."""
+"""Each write and sync that the C loop makes by itself fails, falls short, or ends the daemon."""
 
 import errno
 import mmap
@@ -13,6 +13,7 @@ import pytest
 import cowfs
 from tests.support.compiling import shared_library
 from tests.support.layouts import LARGE, MIB, SMALL, backdate
+from tests.support.modes import TERMS
 from tests.support.snapshot import assert_same, snapshot
 from tests.support.syscalls import fails_with, opened
 
@@ -74,7 +75,7 @@ def library(tmp_path_factory):
 class Rig:
     """A view whose daemons, and nothing else that the test runs, take orders to fail."""
 
-    def __init__(self, workspace, library, durability):
+    def __init__(self, workspace, library, terms):
         (workspace.project / "small").write_bytes(SMALL)
         (workspace.project / "large").write_bytes(LARGE[: MIB + 2 * PAGE])
         backdate(workspace.project)
@@ -86,7 +87,7 @@ class Rig:
         preloads = [*workspace.env.get("LD_PRELOAD", "").split(), str(library)]
         self.env = {"LD_PRELOAD": " ".join(preloads), "TEST_FAULT_ORDER": str(path)}
         command = replace(workspace.cowfs, env=workspace.env | self.env)
-        self.view = workspace.mount("--durability", durability, cowfs=command)
+        self.view = workspace.mount(*TERMS[terms], cowfs=command)
         self.handle = cowfs.open(workspace.project)
 
     def strike(self, call, fault, act):
@@ -162,19 +163,21 @@ class Rig:
         self.assert_holds_and_aborts("small", DATA, fault, pid)
 
 
-@pytest.mark.parametrize("durability", ["fast", "strict"])
+@pytest.mark.parametrize("terms", TERMS)
 def test_failed_native_call_leaves_what_it_reports_and_abort_is_exact(
-    workspace, library, mode, durability, request
+    workspace, library, mode, terms, request
 ):
     workspace.mode = mode
-    rig = Rig(workspace, library, durability)
+    rig = Rig(workspace, library, terms)
     cases = [(act, fault) for fault in FAULTS for act in WRITES]
     cases += [(act, f) for f in FAULTS if f not in ("short", "kill-within") for act in SYNCS]
     if mode == "private":  # There the engine makes every write to a large file.
         cases = [case for case in cases if case[0] != "append-to-large"]
     if not request.config.option.long:  # Each kill costs a new daemon.
         kills = [case for case in cases if FAULTS[case[1]].kill]
-        cases = [case for case in cases if case not in kills] + kills[durability == "strict" :: 8]
+        cases = [case for case in cases if case not in kills] + kills[
+            list(TERMS).index(terms) :: 11
+        ]
     with rig.handle:
         for act, fault in cases:
             try:
@@ -185,7 +188,7 @@ def test_failed_native_call_leaves_what_it_reports_and_abort_is_exact(
             except Exception as error:
                 error.add_note(f"{act} with {fault}")
                 raise
-    print(mode, durability, len(cases), "faults")
+    print(mode, terms, len(cases), "faults")
 
 
 def test_write_back_that_the_engine_can_only_partly_make_is_an_error(workspace, mode):

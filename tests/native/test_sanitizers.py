@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import layouts, sanitized, writers
+from tests.support.modes import TERMS
 from tests.support.snapshot import snapshot
 from tests.support.upheaval import upheave
 from tests.support.waiting import comes_true
@@ -54,7 +55,7 @@ def test_real_mount_under_load_causes_no_report(workspace, built, env):
     for name in set(map(writers.directory_of, kinds)):
         writers.furnish(workspace.project / name)
     baseline = snapshot(workspace.project)
-    view = workspace.mount("--strict", cowfs=replace(workspace.cowfs, env=env))
+    view = workspace.mount(*TERMS["grouped"], cowfs=replace(workspace.cowfs, env=env))
     view.cowfs = replace(view.cowfs, env=workspace.env)
     try:
         assert str(built) in Path(f"/proc/{view.status()['pid']}/maps").read_text()
