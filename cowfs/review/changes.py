@@ -7,8 +7,11 @@ from msgspec import Struct
 
 from cowfs.engine.conventions import Conventions
 from cowfs.engine.trees import Comparison, Item, Tree, join
-from cowfs.errors import OutsideEditError
+from cowfs.errors import DamagedStoreError, OutsideEditError
 from cowfs.results import ChangeKind, FileType
+
+UNREADABLE = (OutsideEditError, DamagedStoreError, PermissionError)
+"""Why a version may not be there to show. It is then listed as changed, without its content."""
 
 _CHUNK = 1 << 20
 _TYPES: dict[int, FileType] = {
@@ -182,7 +185,7 @@ class _Search:
                 for span in spans
                 for start in span[::_CHUNK]
             )
-        except (OutsideEditError, PermissionError):
+        except UNREADABLE:
             return False
 
     def _other_attributes(self, a: Item, b: Item) -> bool:

@@ -8,9 +8,8 @@ from functools import partial
 from typing import BinaryIO
 
 from cowfs.engine.trees import Comparison, Tree, read_file, within
-from cowfs.errors import OutsideEditError
 from cowfs.results import Change
-from cowfs.review.changes import Difference, Placed
+from cowfs.review.changes import UNREADABLE, Difference, Placed
 from cowfs.review.ignore import IgnoreRules
 from cowfs.review.patch import write_marker, write_patch
 from cowfs.review.versions import Version
@@ -47,7 +46,7 @@ class Rendering:
         piece = io.BytesIO()
         try:
             write_patch(piece, old, new)
-        except (OutsideEditError, PermissionError):
+        except UNREADABLE:
             write_marker(out, old, new)
         else:
             out.write(piece.getbuffer())
@@ -77,7 +76,7 @@ class Rendering:
 def _read_rules(tree: Tree, path: bytes) -> bytes | None:
     try:
         return read_file(tree, path)
-    except (OutsideEditError, PermissionError):
+    except UNREADABLE:
         return None
 
 

@@ -165,3 +165,5 @@ class Status(Struct, frozen=True, kw_only=True):
     watching: str | None
     group_commit_ms: int = 0
     quota: int = 0
+    barriers: int = 0
+    """How often the journal has been synced since the view was opened."""

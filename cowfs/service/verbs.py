@@ -119,6 +119,7 @@ def status(workspace: Workspace, view: Entry, watching: str | None) -> messages.
         store=record.store,
         watching=watching,
         group_commit_ms=record.group_commit_ms,
+        barriers=workspace.engine.store.journal.barriers,
         quota=workspace.engine.quota.limit,
         **msgspec.structs.asdict(summary),
     )

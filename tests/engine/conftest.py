@@ -69,6 +69,12 @@ class PrivateBench(Bench):
         )
 
 
+@pytest.fixture(params=["fast", "strict"])
+def durability(request, monkeypatch):
+    monkeypatch.setattr(Bench, "terms", Terms(durability=request.param))
+    return request.param
+
+
 @pytest.fixture
 def private(tmp_path):
     """Makes private views of one project, by name; with `source`, as its fork."""

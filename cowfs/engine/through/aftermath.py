@@ -148,7 +148,8 @@ class Aftermath:
     def _is_own_creation(self, found: Found) -> bool:
         ctime = found[1].st_ctime_ns
         birth = attributes.birth_time(self._live.fd(found[0])) or ctime
-        return self._lease.covers(birth) and self._lease.covers(ctime)
+        # What has since entered a directory is judged by itself.
+        return self._lease.covers(birth) and (found[0].is_directory or self._lease.covers(ctime))
 
     def _vacate(self, directory: int) -> list[int]:
         """Nothing is left in a directory that the view removed, or never got to make. Returns

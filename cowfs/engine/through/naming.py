@@ -126,6 +126,8 @@ class Naming:
         if not node.is_directory:
             raise failure(errno.ENOTDIR)
         path = self._path(directory, name, pid)
+        if self._parts.barriers.strict and self._is_known_to_have_entries(node):
+            raise failure(errno.ENOTEMPTY)  # Tools try this all the time, so spare them a barrier.
         with Mutation(self._parts, pid) as mutation:
             mutation.bind(directory, name, found, 0)
             mutation.change(node, status)
@@ -133,6 +135,12 @@ class Naming:
             mutation.start("rmdir", path)
             entries.remove_directory(self._live.fd(directory), name)
         self._keep_reachable(node)
+
+    def _is_known_to_have_entries(self, directory: Node) -> bool:
+        try:
+            return bool(entries.names(self._live.fd(directory)))
+        except PermissionError:
+            return False
 
     def rename(
         self, source: Node, name: bytes, target: Node, new_name: bytes, flags: int, pid: int
