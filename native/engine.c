@@ -283,15 +283,22 @@ void ask_engine(Loop *loop, const struct request *whole) {
     Py_XDECREF(call.result);
 }
 
-static int tell(Loop *loop, const char *method) {
-    PyObject *result = PyObject_CallMethod(loop->handlers, method, NULL);
+static int told(Loop *loop, PyObject *result) {
     Py_XDECREF(result);
     return result ? 0 : take_error(loop);
 }
 
-int pay_barrier(Loop *loop) { return tell(loop, "pay_barrier"); }
+void tell_rejected(Loop *loop, uint64_t node) {
+    told(loop, PyObject_CallMethod(loop->handlers, "rejected", "K", (u64)node));
+}
 
-void resume_deferring(Loop *loop) { tell(loop, "defer_barriers"); }
+int pay_barrier(Loop *loop) {
+    return told(loop, PyObject_CallMethod(loop->handlers, "pay_barrier", NULL));
+}
+
+void resume_deferring(Loop *loop) {
+    told(loop, PyObject_CallMethod(loop->handlers, "defer_barriers", NULL));
+}
 
 void deliver_forgets(Loop *loop) {
     if (!loop->forget_count)

@@ -58,7 +58,7 @@ static bool answer_seek(Loop *loop, struct request request) {
     return true;
 }
 
-static bool answer_write(Loop *loop, struct request request) {
+static bool answer_write(Loop *loop, struct request request, PyThreadState **state) {
     const struct fuse_write_in *in = take(&request, sizeof *in);
     const void *data = in ? take(&request, in->size) : NULL;
     if (!data)
@@ -69,6 +69,11 @@ static bool answer_write(Loop *loop, struct request request) {
     /* The kernel would take a short write-back for a whole one, so the engine repeats it. */
     if (count == NOT_LENT || (in->write_flags & FUSE_WRITE_CACHE && count >= 0 && count < in->size))
         return false;
+    if (count < (ssize_t)in->size) {
+        PyEval_RestoreThread(*state);
+        tell_rejected(loop, request.header.nodeid);
+        *state = PyEval_SaveThread();
+    }
     struct fuse_write_out out = {.size = (uint32_t)count};
     reply(loop, request.header.unique, count < 0 ? (int)-count : 0, &out, sizeof out);
     return true;
@@ -90,13 +95,13 @@ static void answer_open(Loop *loop, uint64_t unique, bool skips, uint32_t flags)
     reply(loop, unique, skips ? ENOSYS : 0, &out, sizeof out);
 }
 
-static bool answer(Loop *loop, const struct request *request) {
+static bool answer(Loop *loop, const struct request *request, PyThreadState **state) {
     uint64_t unique = request->header.unique;
     switch (request->header.opcode) {
     case FUSE_READ:
         return answer_read(loop, *request);
     case FUSE_WRITE:
-        return answer_write(loop, *request);
+        return answer_write(loop, *request, state);
     case FUSE_LSEEK:
         return answer_seek(loop, *request);
     case FUSE_IOCTL:
@@ -182,7 +187,7 @@ void serve(Loop *loop, PyThreadState **state) {
 
         if (counts_write_backs(request))
             pay_for_parked(loop, state);
-        if (collect_forgets(loop, &request, state) || answer(loop, &request))
+        if (collect_forgets(loop, &request, state) || answer(loop, &request, state))
             continue;
         PyEval_RestoreThread(*state);
         ask_engine(loop, &request);

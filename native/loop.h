@@ -55,6 +55,7 @@ const char *take_name(struct request *request);
 /* engine.c. With the GIL. */
 void ask_engine(Loop *loop, const struct request *request);
 void deliver_forgets(Loop *loop);
+void tell_rejected(Loop *loop, uint64_t node); /* A lent write failed, or fell short. */
 int pay_barrier(Loop *loop); /* Returns an errno or 0. Nothing is deferred until the next call. */
 void resume_deferring(Loop *loop);
 

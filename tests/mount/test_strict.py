@@ -8,6 +8,7 @@ import threading
 import pytest
 
 from tests.support.snapshot import snapshot
+from tests.support.waiting import comes_true
 
 
 def test_a_view_keeps_its_durability_and_its_forks_inherit_it(workspace, project):
@@ -68,6 +69,16 @@ def test_the_quota_refuses_before_the_project_changes(workspace, project, mode):
     (view.path / "new").write_bytes(bytes(8 << 20))  # That takes nothing of the store.
     view.assert_abort_restores(baseline)
     os.unlink(view.path / "b")
+
+
+def test_the_bytes_of_a_refused_write_do_not_stay_in_the_kernels_cache(workspace, project, mode):
+    workspace.mode, content = mode, os.urandom(20_000)
+    (project / "file").write_bytes(content)
+    view = workspace.mount("--quota", "1")
+    assert (view.path / "file").read_bytes() == content
+    with pytest.raises(OSError, match="No space"), open(view.path / "file", "r+b", 0) as file:
+        file.write(bytes(10_000))
+    assert comes_true(lambda: (view.path / "file").read_bytes() == content)
 
 
 @pytest.mark.modes("private")

@@ -7,6 +7,7 @@ import struct
 import threading
 
 from cowfs.disk.attributes import NOW, Moment
+from cowfs.engine.barriers import DeferredError
 from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Caller, Node, Status, failure
 from cowfs_linux import protocol
@@ -231,13 +232,27 @@ class Handlers:
             node = self._nodes[number]
             if write_back and node in self._engine.caches.rewound:
                 return len(content)
-            if drops_privileges:
-                self._files.drop_privileges(node, pid)
-            done = self._files.write(node, offset, content, pid, append=append)
-            # The kernel ignores a write-back's count: it must be whole, or fail.
-            while write_back and done < len(content):
-                done += self._files.write(node, offset + done, content[done:], pid)
+            done = 0
+            try:
+                if drops_privileges:
+                    self._files.drop_privileges(node, pid)
+                done = self._files.write(node, offset, content, pid, append=append)
+                # The kernel ignores a write-back's count: it must be whole, or fail.
+                while write_back and done < len(content):
+                    done += self._files.write(node, offset + done, content[done:], pid)
+            except DeferredError:
+                raise
+            except OSError:
+                self._engine.caches.stale_content(node)
+                raise
+            if done < len(content):
+                self._engine.caches.stale_content(node)
             return done
+
+    def rejected(self, number: int) -> None:
+        """The kernel caches a write's bytes before it asks, and keeps them if they are refused."""
+        with self._engine:
+            self._engine.caches.stale_content(self._nodes[number])
 
     def release(self, number: int) -> None:
         """Comes only for a file that the same call created, which may be a program about to run."""
