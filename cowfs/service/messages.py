@@ -1,8 +1,8 @@
 """What a client can ask of a view. Replies are the records of `cowfs.results`, and `Status`."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from cowfs import results
 
@@ -49,7 +49,7 @@ class Patch(Query, frozen=True):
 
 
 class Log(JournalQuery, frozen=True):
-    limit: int | None = None
+    limit: Annotated[int, Meta(ge=0)] | None = None
 
 
 class Checkpoints(JournalQuery, frozen=True):
@@ -70,7 +70,7 @@ class Write(Request, frozen=True):
     """The request's payload is the file."""
 
     path: str
-    umask: int = 0o022
+    umask: Annotated[int, Meta(ge=0, le=0o777)] = 0o022
 
 
 class Checkpoint(Request, frozen=True):

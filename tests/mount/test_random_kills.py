@@ -15,8 +15,9 @@ import pytest
 
 import cowfs
 from cowfs.service import messages
-from cowfs.service.connection import Connection, DisconnectedError
-from cowfs.service.registry import Slot
+from cowfs.service.connection import DisconnectedError
+from cowfs.service.registry import Entry, Slot
+from cowfs.service.session import Session
 from tests.support import replay, writers
 from tests.support.modes import TERMS
 from tests.support.snapshot import assert_same, differences, snapshot
@@ -50,7 +51,10 @@ class Trial:
     def run(self, moment: str, seed: int) -> None:
         self.seed, self.random = seed, Random(seed)
         self.pid = self.handle.status().pid
-        getattr(self, f"during_{moment}")()
+        # As in any client, the watch frees a killed daemon that waits on its own mount.
+        self.session = Session(Entry(self.slot, self.slot.load()))
+        with closing(self.session), self.session.watch():
+            getattr(self, f"during_{moment}")()
         self.tally[moment] += 1
         self.handle.abort(everything=True)
         assert_same(self.baseline, snapshot(self.view.path))
@@ -147,7 +151,7 @@ class Trial:
         """Each acknowledged result, with the writers' counts before and after it."""
         done = []
         # Not through the handle, which would recover by itself and ask again.
-        with closing(Connection.open(self.slot.directory)) as daemon:
+        with closing(self.session.reach()) as daemon:
 
             def ask() -> None:
                 least = load.counts()
@@ -166,7 +170,7 @@ class Trial:
             load.finish()
         changed, done, kind = snapshot(self.view.path), False, type(request)
         delay = self.random.uniform(0, self.spans[kind])
-        with closing(Connection.open(self.slot.directory)) as daemon, self.killing_after(delay):
+        with closing(self.session.reach()) as daemon, self.killing_after(delay):
             daemon.call(request)
             done = True
         # So the delays come to span the verb, however fast this machine is.

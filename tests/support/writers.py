@@ -25,6 +25,8 @@ _DEAD_MOUNT = (errno.ENOTCONN, errno.ECONNABORTED)
 _RIVALRY = (
     *(errno.ENOENT, errno.EEXIST, errno.ENOTEMPTY, errno.ESTALE, errno.ENODATA),
     *(errno.EISDIR, errno.ENOTDIR, errno.EINVAL),
+    # The kernel's answer while it still has two directories nested as they were before an abort.
+    errno.ELOOP,
 )
 
 
