@@ -1,6 +1,6 @@
 """Before one call of the disk layer, directories of the project become symlinks to decoys.
 
-The default run tries a few calls of each scenario, evenly spread. `--long` tries every one.
+COWFS_TEST_SWAPS calls of each scenario are tried, evenly spread. `--long` tries every one.
 """
 
 import contextlib
@@ -39,7 +39,7 @@ BELOW = [
     ("utime", "a/b/c", 5),
     ("unlink", "c/b"),
 ]
-SAMPLES = 4
+SAMPLES = int(os.environ.get("COWFS_TEST_SWAPS", "4"))
 
 
 @contextlib.contextmanager
@@ -177,4 +177,4 @@ def test_no_write_follows_a_swapped_directory(tmp_path, request, monkeypatch, ki
             swapped += 1
         shutil.rmtree(root, ignore_errors=True)
     print(f"{total} calls, {swapped} swaps")
-    assert swapped >= SAMPLES // 2
+    assert swapped >= 2

@@ -15,7 +15,7 @@ import itertools
 import os
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from hypothesis import note
@@ -57,6 +57,8 @@ class Point:
     """The view's own tree, if it was looked at."""
     project: dict | None
     """A snapshot, which also has the holes."""
+    deleted: set = field(default_factory=set)
+    """The outside marks in files that the view has deleted since."""
 
 
 class Machine(RuleBasedStateMachine):
@@ -125,6 +127,15 @@ class Machine(RuleBasedStateMachine):
             for other in self.touched
         )
 
+    def tree(self):
+        return read_directory(self.model) if self.sure else self.view.tree()
+
+    def note_removed_marks(self, operation, before):
+        removed = before and before - marks(self.tree(), "outside")
+        self.overwritten |= removed
+        for point in self.points if operation[0] in ("unlink", "rename") else ():
+            point.deleted |= removed
+
     def carries_an_outside_edit(self, operation, tree):
         """A through view takes that for an outside edit of the file's new name."""
         moved = paths_of(operation) if operation[0] in ("rename", "link") else ()
@@ -136,7 +147,7 @@ class Machine(RuleBasedStateMachine):
         """Returns the paths concerned."""
         paths = set()
         for _ in range(count):
-            tree = read_directory(self.model) if self.sure else self.view.tree()
+            tree = self.tree()
             operation = draw_operation(self.choices(data, tree, b"view", near), kinds)
             if operation is None:
                 continue
@@ -149,9 +160,7 @@ class Machine(RuleBasedStateMachine):
                 assert result == outcome(OnDirectory(self.model), operation)
             if carries:
                 self.lose_track()
-            if self.private and (shown := marks(tree, "outside")):
-                after = read_directory(self.model) if self.sure else self.view.tree()
-                self.overwritten |= shown - marks(after, "outside")
+            self.note_removed_marks(operation, marks(tree, "outside"))
             self.tally["operations"] += 1
         self.touched |= paths
         return paths
@@ -207,7 +216,9 @@ class Machine(RuleBasedStateMachine):
             point.shown = point.project = None
         for model in filter(None, [self.model, *(point.model for point in self.points)]):
             outcome(OnDirectory(model), operation)
-        self.look()  # Which also keeps the view's next write from being a stale one.
+        self.look()  # Which also keeps the view's next write from being a stale one,
+        if self.private and operation[0] == "truncate" and not operation[2]:
+            self.lose_track()  # unless the file is empty: the kernel tells of no read of that.
         self.tally["outside edits apart"] += 1
 
     @rule(data=st.data(), count=A_FEW, stopped=SELDOM)
@@ -264,10 +275,12 @@ class Machine(RuleBasedStateMachine):
         theirs = marks(read_directory(self.project), "outside")
         if not self.private and point.model is None:
             # Without consent first, so that each clash is also tried that way.
-            if not self.try_abort(options, consent=None):
-                if consent is None or not self.try_abort(options, consent):
-                    return
-                theirs = set() if consent == "force" else theirs
+            if self.try_abort(options, consent=None):
+                theirs |= point.deleted
+            elif consent is None or not self.try_abort(options, consent):
+                return
+            elif consent == "force":
+                theirs = set()
             assert theirs <= marks(read_directory(self.project), "outside")
             self.tally["aborts past a clash"] += 1
         else:
@@ -290,6 +303,8 @@ class Machine(RuleBasedStateMachine):
         index = self.points.index(point)
         del self.points[index + 1 :]
         self.anchor = None
+        for earlier in self.points:
+            earlier.deleted = earlier.deleted - point.deleted
         if point.project is not None:
             assert_same(point.project, snapshot(self.project), links=self.private)
         if point.shown is not None:
