@@ -1,5 +1,6 @@
 """Changes on both sides that fit together are published without a question."""
 
+import os
 import stat
 from collections.abc import Callable
 
@@ -100,6 +101,30 @@ def test_views_own_commit_does_not_make_its_reads_stale(view: View) -> None:
     view.cowfs("commit")
     (view.path / "text").write_text(text({2: "second"}))
     view.assert_commit_publishes()
+
+
+def test_views_own_commit_of_a_touch_does_not_make_its_reads_stale(view: View) -> None:
+    (view.path / "new").write_text("new")
+    view.cowfs("commit")
+    (view.path / "large").read_bytes()
+    for name in ("new", "large"):
+        os.utime(view.path / name, (5, 5))
+    view.cowfs("commit")
+    (view.path / "new").write_text("rewritten")
+    (view.path / "large").unlink()
+    view.assert_commit_publishes()
+
+
+def test_commit_of_a_touch_does_not_excuse_a_stale_read(view: View) -> None:
+    (view.path / "new").write_text("new")
+    view.cowfs("commit")
+    (view.project / "new").write_text("the user's")
+    view.cowfs("status")
+    os.utime(view.path / "new", (5, 5))
+    view.cowfs("commit")
+    (view.path / "new").write_text("new, edited")
+    view.cowfs("commit", code=3)
+    assert (view.project / "new").read_text() == "the user's"
 
 
 def test_volatile_paths_never_conflict(workspace: Workspace, view: View) -> None:

@@ -183,6 +183,8 @@ class PrivateEngine(Engine):
 
     def _note_seen(self, actions: "Actions") -> None:
         """The view knows what it published, and has yet to read what came out otherwise."""
+        for path, before in actions.retouched.items():
+            self._parts.seen.carry(path, before)
         for path in actions.files:
             self._parts.seen.note_path(path)
         for path in actions.adjusted:

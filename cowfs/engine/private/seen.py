@@ -56,6 +56,17 @@ class Sightings:
         else:
             self._put(key, path, None)
 
+    def carry(self, path: bytes, before: os.stat_result) -> None:
+        """The view's own change of attributes does not outdate what it knew of the content."""
+        version = before.st_ino, before.st_size, stamp_of(before).mtime
+        linked = self._journal.get(SEEN, one(before.st_ino)) if before.st_nlink > 1 else None
+        for seen in (self._last(path), linked):
+            # A checksum outlasts any stamp, so a sighting that has one needs no help.
+            if seen is None or seen.checksum is not None:
+                continue
+            if (seen.inode, seen.stamp.size, seen.stamp.mtime) == version:
+                self.note_path(path)
+
     def doubt(self, path: bytes) -> None:
         """The view has yet to read what a commit left here."""
         status = self._lower.status(path)
@@ -66,9 +77,13 @@ class Sightings:
         self._journal.put(SEEN, key, seen)
         self._journal.put(SEEN_AT, digest(path), seen)
 
+    def _last(self, path: bytes) -> Seen | None:
+        seen: Seen | None = self._journal.get(SEEN, self._key(path))
+        return seen or self._journal.get(SEEN_AT, digest(path))
+
     def others(self, path: bytes, base: Base) -> list[Seen]:
         """What the view last read here, unless it has read this very version."""
-        seen = self._journal.get(SEEN, self._key(path)) or self._journal.get(SEEN_AT, digest(path))
+        seen = self._last(path)
         linked = self._journal.get(SEEN, one(base.inode)) if seen and base.links > 1 else None
         found = [each for each in (seen, linked) if each is not None]
         return [] if any((e.inode, e.stamp) == (base.inode, base.stamp) for e in found) else found

@@ -106,6 +106,8 @@ class Actions:
     """New files of the view that the project already has, byte for byte."""
     files: list[bytes] = field(default_factory=list)
     """The paths whose content the view gives or takes."""
+    retouched: dict[bytes, os.stat_result] = field(default_factory=dict)
+    """The files that keep the project's content, with their status before the publish."""
     adjusted: list[bytes] = field(default_factory=list)
     """The paths that end up other than the view had them."""
     merged: list[Clash] = field(default_factory=list)

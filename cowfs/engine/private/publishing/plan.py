@@ -241,6 +241,8 @@ class Planner:
             self.actions.updates.append(Update(theirs, object_id, record, write, merged, times))
         if record.strata:
             self.actions.files.append(path)
+        elif record.kind == stat.S_IFREG:
+            self.actions.retouched[path] = theirs.status
         return True
 
     def _weigh(
