@@ -189,6 +189,17 @@ def test_a_new_file_that_the_user_edited_stays_tainted_when_the_view_renames_it(
     assert (bench.project / target).read_text() == "user"
 
 
+def test_deleting_both_links_of_a_new_file_that_the_user_edited_taints_it(any_bench):
+    any_bench.do("create", "new")
+    any_bench.outside("write", "new", 0, b"user")
+    any_bench.do("link", "new", "twin")
+    any_bench.do("unlink", "new")
+    any_bench.do("unlink", "twin")
+    assert tainted(any_bench) == ["twin"]
+    any_bench.abort(keep_outside=True)
+    assert (any_bench.project / "twin").read_text() == "user"
+
+
 def test_an_outside_hard_link_is_no_edit(bench, tmp_path):
     original = (bench.project / "d").read_bytes()
     bench.do("write", "d", 0, b"view")

@@ -270,7 +270,7 @@ class Naming:
         parts = self._parts
         status = attributes.status(self._live.fd(node))
         record = parts.ledger.require(node.id)
-        if record.born and record.token and status.st_nlink == 1:
+        if record.born and record.token and status.st_nlink - node.held == 1:
             record = replace(record, born=0)  # It holds somebody else's work now.
             parts.ledger.put(node.id, record)
         wanted = record.born != parts.timeline.epoch or record.token
