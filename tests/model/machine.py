@@ -71,6 +71,8 @@ class Machine(RuleBasedStateMachine):
         self.view = None
         self.edited = set()
         """The inodes in the project that were edited outside."""
+        self.links_are_true = True
+        """Until force may have put somebody's directory, with hard links in it, in the store."""
 
     @initialize(durability=st.sampled_from(["fast", "strict"]), holds_nodes=st.booleans())
     def begin(self, durability, holds_nodes):
@@ -280,7 +282,7 @@ class Machine(RuleBasedStateMachine):
             elif consent is None or not self.try_abort(options, consent):
                 return
             elif consent == "force":
-                theirs = set()
+                theirs, self.links_are_true = set(), False
             assert theirs <= marks(read_directory(self.project), "outside")
             self.tally["aborts past a clash"] += 1
         else:
@@ -308,7 +310,13 @@ class Machine(RuleBasedStateMachine):
         if point.project is not None:
             assert_same(point.project, snapshot(self.project), links=self.private)
         if point.shown is not None:
-            assert_equal(point.shown, self.view.tree(), "the rewound view", clock=True)
+            assert_equal(
+                point.shown,
+                self.view.tree(),
+                "the rewound view",
+                clock=True,
+                links=self.links_are_true,
+            )
         if point.model is not None:
             copy(point.model, self.model)
             self.sure = True
@@ -409,7 +417,7 @@ class Machine(RuleBasedStateMachine):
     def look(self):
         shown = self.view.tree()
         if self.sure:
-            assert_equal(read_directory(self.model), shown, "the view")
+            assert_equal(read_directory(self.model), shown, "the view", links=self.links_are_true)
         if not self.private:
             found = read_directory(self.project)
             assert_equal(shown, found, "the project", clock=True, links=False)
