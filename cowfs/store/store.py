@@ -73,7 +73,7 @@ class Store:
             raise DamagedStoreError(f"the store is damaged: {self.path}/format holds no version")
         if int(found[1]) > FORMAT:
             raise StoreFormatError(
-                f"the store at {self.path} has format {int(found[1])},"
+                f"{self.path}/format says that the store has format {int(found[1])},"
                 f" newer than the format {FORMAT} that this cowfs reads",
                 hint="upgrade cowfs; the store was not touched",
             )

@@ -11,7 +11,7 @@ import shutil
 
 import pytest
 
-from cowfs.errors import DamagedStoreError
+from cowfs.errors import DamagedStoreError, StoreFormatError
 from tests.engine.acts import plain_tree
 from tests.engine.conftest import Bench, PrivateBench
 from tests.engine.faults import killed_at
@@ -62,7 +62,7 @@ def one_round(top, mode, chance):
         bench.open()
         problems = bench.view.check()
         bench.abort(force=True) if mode == "through" else bench.commit()
-    except DamagedStoreError as error:
+    except (DamagedStoreError, StoreFormatError) as error:
         assert str(victim) in error.message
         assert {path: entry[2] for path, entry in plain_tree(bench.project).items()} == before
         return "refused"
