@@ -9,6 +9,10 @@ class Terms(Struct, frozen=True, kw_only=True):
     """How long a mutation waits for others to share its barrier."""
     quota: int | None = None
     """The bytes of file data that pending changes may keep in the store; None for the default."""
+    history_count: int = 128
+    history_days: float = 30
+    history_bytes: int = 1 << 30
+    """The bounds on the commits and aborts that can be undone."""
 
     @property
     def strict(self) -> bool:
