@@ -11,7 +11,7 @@ from typing import IO
 
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.model")
 
 from tests.support.cli import Cli  # noqa: E402
 from tests.support.modes import MODES  # noqa: E402

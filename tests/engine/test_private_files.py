@@ -2,10 +2,11 @@
 
 import errno
 import os
+from io import BytesIO
 
 import pytest
 
-from tests.engine.acts import outcome
+from tests.engine.acts import PID, outcome
 
 
 @pytest.mark.parametrize("path", ["b", "d"], ids=["small", "large"])
@@ -43,3 +44,44 @@ def test_a_hard_link_outlives_the_name_by_which_the_view_changed_its_attributes(
     bench.commit()
     assert (bench.project / "a/c").read_bytes() == b"linked\nmore\n"
     assert not (bench.project / "c/a").exists()
+
+
+@pytest.mark.parametrize(("gone", "other"), [("a/c", "c/a"), ("c/a", "a/c")])
+@pytest.mark.parametrize("then", ["abort", "commit"])
+def test_update_after_the_project_removed_one_link_of_a_written_file(private, gone, other, then):
+    bench = private()
+    for path in ("c/a", "a/c"):
+        bench.do("append", path, b"more\n")
+    bench.outside("unlink", gone)
+    bench.view.update(pid=PID)
+    assert other in bench.changes()
+    if then == "abort":
+        bench.abort()
+        assert bench.view.read(other) == b"linked\n"
+    else:
+        bench.commit(side="ours")
+        assert (bench.project / other).read_bytes() == b"linked\nmore\nmore\n"
+        assert (bench.project / gone).read_bytes() == b"linked\nmore\nmore\n"
+
+
+def test_update_after_the_project_removed_a_file_that_the_view_renamed(private):
+    bench = private()
+    bench.do("rename", "a/b/c", "moved")
+    bench.do("append", "moved", b"more\n")
+    bench.outside("unlink", "a/b/c")
+    bench.view.update(pid=PID)
+    assert bench.changes()["moved"] == "added"
+    bench.commit(side="ours")
+    assert (bench.project / "moved").read_bytes() == b"deep\nmore\n"
+
+
+def test_update_leaves_a_link_that_the_view_never_met_as_the_project_has_it(private):
+    bench = private()
+    (bench.project / "c/third").hardlink_to(bench.project / "c/a")
+    bench.do("append", "a/c", b"more\n")
+    bench.outside("unlink", "a/c")
+    bench.view.update(pid=PID)
+    bench.do("rename", "c", "moved")
+    bench.view.patch(BytesIO())
+    bench.abort()
+    assert bench.view.read("c/a") == b"linked\n"

@@ -227,13 +227,16 @@ class Machine(RuleBasedStateMachine):
     def edit_outside_anywhere(self, data, count, stopped):
         self.clash(data, ANYTHING, count, stopped, near=None)
 
-    @rule(data=st.data(), turns=st.integers(1, 3), consent=CONSENTS, side=SIDES)
-    def take_turns_on_the_same_paths(self, data, turns, consent, side):
+    @rule(data=st.data(), turns=st.integers(1, 3), consent=CONSENTS, side=SIDES, update=SELDOM)
+    def take_turns_on_the_same_paths(self, data, turns, consent, side, update):
         """What chance alone would seldom line up: both sides at one place, and then a verb."""
         near = self.work(data, EDITS, 2)
         for _ in range(turns):
             near |= self.clash(data, EDITS, 1, False, surroundings(near))
             near |= self.work(data, EDITS, 2, surroundings(near))
+        if self.private and update:
+            self.update()
+            self.inspect()
         if self.private:
             self.commit(side)
         else:

@@ -61,7 +61,8 @@ class PrivateTree:
             return None
         if path is None or status is None:
             return None
-        if status.st_nlink > 1 and (linked := self.records.by_inode(status.st_ino)):
+        linked = self.records.by_inode(status.st_ino) if status.st_nlink > 1 else 0
+        if linked and self.records.object(linked).base is not None:
             return self._item(linked)
         key = self._key(path, 0)
         return Item(

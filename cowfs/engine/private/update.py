@@ -11,7 +11,7 @@ from cowfs.engine.private.parts import Parts
 from cowfs.engine.private.publishing import reasons
 from cowfs.engine.private.publishing.actions import Clash
 from cowfs.engine.private.publishing.plan import signature
-from cowfs.engine.private.records import MARKED, Entry, Object, Place
+from cowfs.engine.private.records import MARKED, Base, Entry, Object, Place
 from cowfs.engine.trees import join
 from cowfs.store.table import one
 
@@ -132,10 +132,25 @@ class Updater:
         if record.is_directory:
             return
         if record.base is not None:
+            self._leave_base(entry.child, record.base)
             links = record.links + record.base.links
             record = replace(record, base=None, links=links, inode=record.base.inode)
             self._state.put_object(entry.child, record)
         self._flag(place, Entry(entry.child, 0), unresolved=True)
+
+    def _leave_base(self, object_id: int, base: Base) -> None:
+        """The names that began from this object get records of their own to begin from."""
+        places = [base.origin]
+        if base.links > 1:
+            places = [place for place, e in self._state.all_entries() if e.base == object_id]
+        for place in places:
+            entry = self._state.entry(place.directory, place.name)
+            if entry is not None and entry.base == object_id:
+                stand_in, record = self._copy_up.add_base(
+                    replace(base, origin=place, saved=0, checksum=None)
+                )
+                self._state.put_object(stand_in, replace(record, places=(), links=-base.links))
+                self._state.put_entry(place.directory, place.name, replace(entry, base=stand_in))
 
     def _accept_loss(self, directory: Node) -> None:
         """A commit may make these directories again, for the files that are resolved in them."""
