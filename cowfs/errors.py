@@ -100,6 +100,23 @@ class ConflictError(RefusedError):
         self.reasons = dict(reasons or {})
 
 
+class SensitiveError(RefusedError):
+    """Publishing these paths needs consent. `reasons` says why, by path."""
+
+    code = "sensitive"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        hint: str | None = None,
+        paths: Iterable[str] = (),
+        reasons: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(message, hint=hint, paths=paths)
+        self.reasons = dict(reasons or {})
+
+
 class PendingChangesError(RefusedError):
     """The view still holds changes that were neither committed nor aborted."""
 

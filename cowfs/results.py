@@ -15,13 +15,14 @@ ReviewKind = Literal["task", "tool", "risky"]
 
 
 class Change(Struct, frozen=True):
-    """One net difference between two trees."""
+    """One net difference between two trees. `sensitive` is why publishing it needs consent."""
 
     path: str
     change: ChangeKind
     type: FileType
     old_path: str | None = None
     ignored: bool = False
+    sensitive: str | None = None
 
 
 class Checkpoint(Struct, frozen=True):

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Literal, TextIO
 
-from cowfs.errors import ConflictError, Error
+from cowfs.errors import ConflictError, Error, SensitiveError
 
 Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
 
@@ -92,7 +92,7 @@ class Console:
             self.json({**encode_error(error), **beside})
             return error.exit_code
         self._aside("error:", "red", error.message)
-        reasons = error.reasons if isinstance(error, ConflictError) else {}
+        reasons = error.reasons if isinstance(error, ConflictError | SensitiveError) else {}
         # Each conflict needs a decision, so none is left out.
         shown = error.paths if reasons else error.paths[:_PATHS_SHOWN]
         for path in shown:

@@ -101,7 +101,7 @@ class _Search:
     def _add(self, new: Placed) -> None:
         self._found.append(Difference("added", None, new))
         if new.item.is_directory and self._open_new:
-            self._added += _children(self._trees.new, new)
+            self._added += children(self._trees.new, new)
 
     def _take_removed(self, old: Placed) -> None:
         if not old.item.is_directory:
@@ -110,7 +110,7 @@ class _Search:
             self._pairs.append((old, self._arrived[old.item.key].pop(), True))
         else:
             self._found.append(Difference("deleted", old, None))
-            self._removed += _children(self._trees.old, old)
+            self._removed += children(self._trees.old, old)
 
     def _open_arrived(self) -> bool:
         """Directories that no removed one matched are simply new here."""
@@ -199,7 +199,7 @@ class _Search:
         return (touched and a.mtime != b.mtime) or trees.old.xattrs(a) != trees.new.xattrs(b)
 
 
-def _children(tree: Tree, directory: Placed) -> Iterator[Placed]:
+def children(tree: Tree, directory: Placed) -> Iterator[Placed]:
     for name in tree.names(directory.item):
         if item := tree.child(directory.item, name):
             yield Placed(join(directory.path, name), item)

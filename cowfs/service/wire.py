@@ -17,7 +17,7 @@ from typing import Any
 import msgspec
 
 from cowfs import errors
-from cowfs.errors import ConflictError, Error, UsageError
+from cowfs.errors import ConflictError, Error, SensitiveError, UsageError
 
 # The magic number ends in the protocol's version.
 MAGIC = b"cow1"
@@ -69,7 +69,7 @@ def check_request_size(text_size: int, payload_size: int) -> None:
 
 def encode_error(error: Error) -> dict[str, Any]:
     fields: dict[str, Any] = {"message": error.message, "hint": error.hint, "paths": error.paths}
-    if isinstance(error, ConflictError):
+    if isinstance(error, ConflictError | SensitiveError):
         fields["reasons"] = error.reasons
     return {"error": {"code": error.code, **fields}}
 
@@ -78,7 +78,7 @@ def decode_error(message: dict[str, Any]) -> Error:
     fields = message["error"]
     kind = _ERRORS.get(fields["code"], Error)
     error = kind(fields["message"], hint=fields["hint"], paths=fields["paths"])
-    if isinstance(error, ConflictError):
+    if isinstance(error, ConflictError | SensitiveError):
         error.reasons = fields["reasons"]
     return error
 

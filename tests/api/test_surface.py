@@ -27,6 +27,7 @@ def test_public_names_are_pinned():
         "Problem",
         "RefusedError",
         "Review",
+        "SensitiveError",
         "Status",
         "StoreFormatError",
         "UnavailableError",
