@@ -51,6 +51,8 @@ class LogEntry(Struct, frozen=True):
     path: str | None
     pid: int
     detail: str | None = None
+    command: str | None = None
+    """The start of that process's command line at the time, quoted as for a shell."""
 
 
 class Summary(Struct, frozen=True):

@@ -42,6 +42,7 @@ class Engine(ABC):
         self.root, self.nodes = parts.live.root, parts.live.nodes
         self.caches, self.descriptors = parts.caches, parts.descriptors
         self.terms, self.barriers, self.quota = parts.terms, parts.barriers, parts.quota
+        self.progress = parts.progress
         self._sealer: Iterator[None] | None = None
 
     def _begin(self) -> None:

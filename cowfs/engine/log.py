@@ -1,13 +1,28 @@
 """The log of mutations, and the logical clock that orders them with outside edits."""
 
+import functools
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cowfs.store.journal import LOG_PREFIX, Journal
 from cowfs.store.table import Table, number, one
+
+LONGEST_COMMAND = 512
+"""How many bytes of a command line are kept."""
+
+_MOST_HOMES = 1024
+_CUT = "…".encode()
+
+
+class Command(Struct, frozen=True, gc=False):
+    """A process, and its arguments with NULs between them."""
+
+    pid: int
+    line: bytes
 
 
 class Entry(Struct, frozen=True, array_like=True, gc=False):
@@ -16,6 +31,8 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     path: bytes | None
     pid: int
     detail: bytes | None = None
+    command: bytes | int | None = None
+    """The command line, or the sequence number of its *home*: the earlier entry that has it."""
 
 
 ENTRIES = Table(LOG_PREFIX, Entry)
@@ -34,22 +51,53 @@ class Log:
         self._journal = journal
         self.now = journal.get(CLOCK, b"") or 1
         """The sequence number of the next operation."""
+        self.identify: Callable[[int], Command | None] = lambda pid: None
+        """The platform's way to tell what a process or thread is running at this moment."""
+        self._homes: dict[Command, int] = {}
 
     def propose(self, op: str, path: bytes | None, pid: int, detail: bytes | None = None) -> None:
-        self._journal.propose(ENTRIES, one(self.now), Entry(time.time_ns(), op, path, pid, detail))
+        self._journal.propose(ENTRIES, one(self.now), self._entry(op, path, pid, detail))
 
-    def add(self, op: str, pid: int, detail: bytes | None = None) -> None:
-        """Log an event that concerns no one path."""
-        self._journal.put(ENTRIES, one(self.now), Entry(time.time_ns(), op, None, pid, detail))
+    def add(
+        self, op: str, pid: int, detail: bytes | None = None, path: bytes | None = None
+    ) -> None:
+        """Log an event. `path` is for one that concerns only a part of the view."""
+        self._journal.put(ENTRIES, one(self.now), self._entry(op, path, pid, detail))
         self.tick()
+        if op in ("commit", "abort", "undo"):
+            self._homes.clear()  # The history is cut at these, so no later entry may look past.
+
+    def _entry(self, op: str, path: bytes | None, pid: int, detail: bytes | None) -> Entry:
+        command = self.identify(pid)
+        if command is None:
+            return Entry(time.time_ns(), op, path, pid, detail)
+        line = command.line
+        if len(line) > LONGEST_COMMAND:
+            line = line[:LONGEST_COMMAND] + _CUT
+        home = self._homes.get(command, self.now)
+        # A mutation that failed has taken its entry with it.
+        if home < self.now and self._line_at(home) == line:
+            return Entry(time.time_ns(), op, path, command.pid, detail, home)
+        if len(self._homes) >= _MOST_HOMES:
+            self._homes.clear()
+        self._homes[command] = self.now
+        return Entry(time.time_ns(), op, path, command.pid, detail, line)
+
+    def _line_at(self, seq: int) -> bytes | None:
+        entry = self._journal.get(ENTRIES, one(seq))
+        return entry.command if entry and isinstance(entry.command, bytes) else None
 
     def tick(self) -> None:
         self.now += 1
         self._journal.put(CLOCK, b"", self.now)
 
     def entries(self, start: int = 0) -> Iterator[tuple[int, Entry]]:
+        """Each with its command line, wherever that is stored."""
+        line_at = functools.lru_cache(_MOST_HOMES)(self._line_at)
         for key, entry in self._journal.scan(ENTRIES, one(start)):
-            yield number(key), entry
+            home = entry.command
+            whole = replace(entry, command=line_at(home)) if isinstance(home, int) else entry
+            yield number(key), whole
 
     def newest(self, count: int) -> list[tuple[int, Entry]]:
         """The last `count` entries. Not every sequence number has one, so the window widens."""

@@ -12,6 +12,7 @@ from cowfs.engine.descriptors import Descriptors
 from cowfs.engine.live import Live
 from cowfs.engine.loans import Loans
 from cowfs.engine.log import Log
+from cowfs.engine.progress import Progress
 from cowfs.engine.quota import Quota
 from cowfs.engine.reserve import Reserve
 from cowfs.engine.terms import Terms
@@ -35,6 +36,7 @@ class CommonParts:
         self.log = Log(self.journal)
         self.timeline = Timeline(self.journal, self.log)
         self.caches = Caches()
+        self.progress = Progress()
         self.terms = terms
         self.barriers = Barriers(self.journal, strict=terms.strict)
         self.reserve = Reserve(store)

@@ -1,6 +1,7 @@
 """An open view, with a method for each verb. It is the same whether or not it is mounted."""
 
 import contextlib
+import functools
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -330,4 +331,12 @@ def _shown(point: Point) -> Checkpoint:
 
 def _logged(seq: int, entry: Entry) -> LogEntry:
     path = _decoded(b"." if entry.path == b"" else entry.path)
-    return LogEntry(seq, entry.time / 1e9, entry.op, path, entry.pid, _decoded(entry.detail))
+    detail, command = _decoded(entry.detail), _quoted(entry.command)
+    return LogEntry(seq, entry.time / 1e9, entry.op, path, entry.pid, detail, command)
+
+
+@functools.lru_cache(64)
+def _quoted(line: bytes | int | None) -> str | None:
+    import shlex
+
+    return shlex.join(os.fsdecode(line).split("\0")) if isinstance(line, bytes) else None

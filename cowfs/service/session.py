@@ -183,6 +183,7 @@ class Session:
 
     def _run_here(self, request: messages.AnyRequest, payload: bytes, sink: Sink | None) -> Any:
         from cowfs.service import verbs
+        from cowfs_linux import commands
 
         call = verbs.Call(request, os.getpid(), payload)
         with (
@@ -190,6 +191,7 @@ class Session:
             claim.share(self.record.project),
             closing(stores.open_workspace(self.slot)) as workspace,
         ):
+            workspace.engine.log.identify = commands.own
             reply = verbs.perform(workspace, Entry(self.slot, self.record), call)
             try:
                 while verbs.leaves_garbage(request) and workspace.reclaim():

@@ -121,7 +121,8 @@ class Rewinder:
                 past.resolver.forget_all()  # The step may have got halfway.
                 raise
 
-        for index in range(self._journal.get(STEPS_DONE, b"") or 0, len(steps)):
+        left = range(self._journal.get(STEPS_DONE, b"") or 0, len(steps))
+        for index in parts.progress.over("rewinding", left):
             self._with_space(apply, steps[index])
             self._journal.put(STEPS_DONE, b"", index + 1)
         parts.easing.restore()

@@ -1,7 +1,7 @@
 """Checking that the store can still do what it promises."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from cowfs.engine.through import held
 from cowfs.engine.through.parts import Parts
@@ -22,9 +22,9 @@ def verify(parts: Parts) -> list[Problem]:
         return [Problem(error.file or f"{parts.store.path}/journal", error.message)]
 
 
-def require_sound(parts: Parts, past: Past, steps: Iterable[Step]) -> None:
+def require_sound(parts: Parts, past: Past, steps: list[Step]) -> None:
     """Read all that these steps would restore, so that damage shows before anything changes."""
-    for step in steps:
+    for step in parts.progress.over("verifying", steps):
         if isinstance(step, Restore) and step.content:
             try:
                 for piece in past.pieces(step.object):
@@ -73,7 +73,7 @@ def _saved_contents(parts: Parts, past: Past) -> Iterator[Problem]:
 
 
 def _held_files(parts: Parts, past: Past) -> Iterator[Problem]:
-    for object_id in sorted(past.held()):
+    for object_id in parts.progress.over("verifying", sorted(past.held())):
         node, record = past.resolver.node(object_id), parts.ledger.require(object_id)
         file = f"{parts.store.path}/held/{object_id}"
         former = past.objects.get(object_id)

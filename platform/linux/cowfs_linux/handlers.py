@@ -13,6 +13,7 @@ from cowfs.engine.nodes import Caller, Node, Status, failure
 from cowfs_linux import protocol
 from cowfs_linux.invalidation import Invalidator
 from cowfs_linux.listings import Listings
+from cowfs_linux.nudging import NUDGE_MTIME
 from cowfs_linux.protocol import Capability
 
 LONG_MS = 365 * 24 * 3600 * 1000
@@ -26,6 +27,7 @@ Listed = tuple[bytes, int, int, Status | None, int]
 Time = tuple[int, int]
 
 _FORGET = struct.Struct("=QQ")
+_NUDGE = divmod(NUDGE_MTIME, 1_000_000_000)
 
 
 class Handlers:
@@ -168,6 +170,8 @@ class Handlers:
     ) -> tuple[Status, int]:
         with self._engine:
             node = self._nodes[number]
+            if mtime == _NUDGE and valid & protocol.SET_ANYTHING == protocol.SET_MTIME:
+                return self._attributes(node)
             # An empty request comes before a write to a setuid file, and lets us correct the
             # kernel's copy of the mode in time.
             empty = caller_uid and not valid & protocol.SET_ANYTHING

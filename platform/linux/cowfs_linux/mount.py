@@ -11,6 +11,7 @@ from cowfs.engine.nodes import Node
 from cowfs.engine.outside import Report
 from cowfs.errors import Error
 from cowfs_linux import _native, fusemount, protocol
+from cowfs_linux.commands import Commands
 from cowfs_linux.handlers import Handlers
 from cowfs_linux.invalidation import Invalidator
 from cowfs_linux.watch import Watcher
@@ -46,7 +47,9 @@ class Mount:
         self._loop = _native.Loop(self._device, engine.store.stamps.map, self._patience * 1000)
         self._invalidator = Invalidator(engine, self._device)
         handlers = Handlers(engine, self._invalidator)
+        self._commands = Commands()
         with engine:
+            engine.log.identify = self._commands.of
             engine.attach(self)
         self._threads = [
             threading.Thread(target=self._serve, args=[handlers, on_end], name="fuse", daemon=True),
@@ -104,6 +107,7 @@ class Mount:
         self._watcher.close()
         with self._engine:
             self._engine.detach()
+            self._commands.close()
         os.close(self._device)
 
     def _serve(self, handlers: Handlers, on_end: Callable[[], None]) -> None:

@@ -46,7 +46,7 @@ class Applier:
         links = self._links(
             {u.sighting.node for u in actions.updates if self._is_shared(u.sighting)}
         )
-        for update in actions.updates:
+        for update in self._parts.progress.over("updating", actions.updates):
             self._update(update, links.get(update.sighting.node))
         self._nodes = {key: self._again(there) for key, there in actions.present.items()}
         for arrival in actions.arrivals:
@@ -57,9 +57,9 @@ class Applier:
             for index, arrival in enumerate(actions.arrivals)
             if arrival.source is not None and arrival.moves
         }
-        for sighting in actions.removals:
+        for sighting in self._parts.progress.over("removing", actions.removals):
             self._remove(sighting)
-        for index, arrival in enumerate(actions.arrivals):
+        for index, arrival in enumerate(self._parts.progress.over("publishing", actions.arrivals)):
             if arrival.inside is None or arrival.inside.needed:
                 self._arrive(arrival, staged.get(index))
 
