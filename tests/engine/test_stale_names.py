@@ -4,9 +4,11 @@ import errno
 
 import pytest
 
+from cowfs_linux.handlers import Handlers
+from cowfs_linux.invalidation import Invalidator
 from tests.engine.acts import PID
 from tests.support.snapshot import assert_same, snapshot
-from tests.support.syscalls import fails_with
+from tests.support.syscalls import RENAME_EXCHANGE, fails_with
 
 
 @pytest.mark.parametrize("path", ["new", "fresh/new"])
@@ -25,3 +27,29 @@ def test_file_that_an_abort_took_away_cannot_be_linked_back(request, mode, path)
     assert bench.view.summary().tainted_paths == []
     assert bench.changes() == {}
     assert_same(baseline, snapshot(bench.project))
+
+
+@pytest.mark.parametrize("flags", [0, RENAME_EXCHANGE])
+def test_rename_of_a_stale_entry_makes_its_new_name_stale(bench, flags):
+    """The kernel moves the entry that it has, which may be another object's by now."""
+    engine = bench.view.engine
+    handlers, root = Handlers(engine, Invalidator(engine, -1)), engine.root
+    root.lookups = 1
+    bench.do("create", "one")
+    bench.do("create", "two")
+    engine.caches.entries = {(root, b"two" if flags else b"one")}
+    handlers.rename(root.number, b"one", root.number, b"two", flags, PID)
+    assert engine.caches.entries == {(root, b"one"), (root, b"two")}
+
+
+def test_writing_on_to_a_deleted_file_that_an_abort_unmade_taints_nothing(bench):
+    bench.do.holds_nodes = True
+    start = bench.checkpoint()
+    bench.do("create", "log")
+    node = bench.do("node", "log")
+    bench.checkpoint()
+    bench.do("unlink", "log")
+    bench.abort(to=start)
+    with bench.view.engine:
+        bench.view.engine.files.write(node, 0, b"more", PID)
+    assert bench.view.summary().tainted_paths == []

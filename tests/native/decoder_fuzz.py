@@ -81,6 +81,9 @@ class Handlers:
     def defer_barriers(self):
         self.deferring = True
 
+    def rejected(self, node):
+        """A notice that a write on loan failed, which is no request."""
+
     def forget(self, packed):
         assert len(packed) % 16 == 0
 

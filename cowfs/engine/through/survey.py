@@ -188,6 +188,8 @@ class Survey:
                 return False
         elif record.links_left if node is None else self.links(node):
             return False
+        elif record.born >= self.past.point.epoch and not record.token:
+            return False  # The view's own, from an epoch that was rewound while it was open.
         path = self.past.path_at(record.left)
         return not self._is_volatile(path) and not self._parts.conventions.has_essence(path)
 

@@ -147,6 +147,7 @@ class Handlers:
         with self._engine:
             source, target = self._nodes[parent], self._nodes[new_parent]
             self._naming.rename(source, name, target, new_name, flags, pid)
+            self._invalidator.follow_rename((source, name), (target, new_name))
 
     def getattr(self, number: int) -> tuple[Status, int]:
         with self._engine:

@@ -25,6 +25,7 @@ class Invalidator:
         self._engine = engine
         self._device = device
         self._entry_flags = 0
+        self._sending: set[tuple[Node, bytes]] = set()
         self._drops_absent = False
         self._probes_left = _MOST_PROBES
         self._probe: tuple[Node, bytes, int] | None = None
@@ -43,11 +44,20 @@ class Invalidator:
             self._engine.caches.adapter.wake()
         return self._drops_absent
 
+    def follow_rename(self, *ends: tuple[Node, bytes]) -> None:
+        """The kernel moves the entry that it has, so a stale one would escape its invalidation.
+        Called with the engine's lock held."""
+        caches = self._engine.caches
+        if any(end in caches.entries or end in self._sending for end in ends):
+            for directory, name in ends:
+                caches.stale_entry(directory, name)
+
     def flush(self) -> None:
         """Send all that is due. When this returns, the kernel shows what the engine does."""
         caches = self._engine.caches
         with self._engine:
             entries, caches.entries = caches.entries, set()
+            self._sending = entries
             contents, caches.contents = caches.contents, set()
             attributes, caches.attributes = caches.attributes - contents, set()
             rewound = caches.rewound & contents
@@ -59,6 +69,7 @@ class Invalidator:
             for node in attributes:
                 self._drop_inode(node, _ATTRIBUTES_ONLY)
         finally:
+            self._sending = set()
             if rewound:
                 with self._engine:
                     caches.rewound -= rewound - caches.contents
