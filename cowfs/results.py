@@ -87,6 +87,10 @@ class Committed(Struct, frozen=True):
     settled: list[Conflict] = []
     notices: list[str] = []
     dry_run: bool = False
+    changes: list[Change] = []
+    """Listed for a dry run, and when paths were named."""
+    completed: list[str] = []
+    """The paths that came along unnamed, such as the other end of a rename."""
 
 
 class Updated(Struct, frozen=True):
@@ -108,6 +112,25 @@ class Aborted(Struct, frozen=True):
     kept: list[str]
     dry_run: bool = False
     notices: list[str] = []
+    completed: list[str] = []
+
+
+class Undone(Struct, frozen=True):
+    """The commit or abort that was undone, and its changes, which are pending again. `op` is None
+    if there was none. A through view's commit of everything has no list of changes."""
+
+    op: Literal["commit", "abort"] | None = None
+    time: float | None = None
+    message: str | None = None
+    changes: list[Change] = []
+    dry_run: bool = False
+
+
+class Collected(Struct, frozen=True):
+    """What `gc` freed, and how many commits and aborts can still be undone."""
+
+    freed_bytes: int
+    undoable: int
 
 
 class Problem(Struct, frozen=True):

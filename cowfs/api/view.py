@@ -15,12 +15,14 @@ from cowfs.results import (
     Aborted,
     Change,
     Checkpoint,
+    Collected,
     Committed,
     LogEntry,
     Problem,
     Review,
     ReviewKind,
     Side,
+    Undone,
     Updated,
 )
 from cowfs.service import messages
@@ -109,12 +111,7 @@ class View:
         """What `commit` would keep; with `review`, what `abort` would drop."""
         if review and start is not None:
             raise UsageError("a diff starts at a checkpoint or at the review, not at both")
-        if isinstance(paths, str | os.PathLike):
-            paths = [paths]
-        under = tuple(map(self._relative, paths))
-        request = messages.Diff(
-            _reference(start), _reference(end), review, () if "." in under else under
-        )
+        request = messages.Diff(_reference(start), _reference(end), review, self._under(paths))
         return Diff(self._session, request, convert(self._session.call(request), list[Change]))
 
     def log(self, *, limit: int | None = None) -> list[LogEntry]:
@@ -136,16 +133,43 @@ class View:
         ours: bool = False,
         theirs: bool = False,
         dry_run: bool = False,
+        paths: Iterable[StrPath] = (),
+        allow_sensitive: bool = False,
     ) -> Committed:
-        """Keep all pending changes, and make the result the new baseline.
+        """Keep all pending changes, or those under `paths`, and make them part of the baseline.
 
         A private view publishes them. Conflicts with the project's edits raise ConflictError,
-        unless `ours` settles them for the view or `theirs` for the project.
+        unless `ours` settles them for the view or `theirs` for the project. Sensitive changes
+        raise SensitiveError, unless `allow_sensitive`.
         """
         if ours and theirs:
             raise UsageError("conflicts can be settled for the view or for the project, not both")
         side: Side | None = "ours" if ours else "theirs" if theirs else None
-        return convert(self._session.call(messages.Commit(message, side, dry_run)), Committed)
+        request = messages.Commit(message, side, dry_run, self._under(paths), allow_sensitive)
+        return convert(self._session.call(request), Committed)
+
+    def commit_text(
+        self, path: StrPath, text: bytes, *, expected: bytes, allow_sensitive: bool = False
+    ) -> None:
+        """Commit `text` as a file's content, while the view keeps what it has: `expected`."""
+        request = messages.SettleText(self._relative(path), len(text), True, allow_sensitive)
+        self._session.call(request, text + expected)
+
+    def abort_text(self, path: StrPath, text: bytes, *, expected: bytes) -> None:
+        """Put `text` into a file instead of `expected`, as an abort that can be undone."""
+        request = messages.SettleText(self._relative(path), len(text), False)
+        self._session.call(request, text + expected)
+
+    def undo(self, *, dry_run: bool = False) -> Undone:
+        """Reverse the latest commit or abort; repeated, the one before.
+
+        It raises RefusedError rather than overwrite a newer edit, the view's or the project's.
+        """
+        return convert(self._session.call(messages.Undo(dry_run)), Undone)
+
+    def gc(self, *, everything: bool = False) -> Collected:
+        """Free what the history no longer has to keep; with `everything`, all that undo needs."""
+        return convert(self._session.call(messages.Collect(everything)), Collected)
 
     def update(self) -> Updated:
         """Merge the project's newer edits into a private view. Conflicts get markers there."""
@@ -182,17 +206,22 @@ class View:
         force: bool = False,
         keep_outside: bool = False,
         dry_run: bool = False,
+        paths: Iterable[StrPath] = (),
+        touch: bool = False,
     ) -> Aborted:
         """Rewind to `to`, else to the open review's checkpoint, else to the baseline.
 
         `everything` goes to the baseline even when a review is open. Paths that were also edited
         outside raise OutsideEditError, unless `force` rewinds them or `keep_outside` spares them.
+        With `paths` only those are rewound. Then, or with `touch`, files get a new mtime.
         """
         if to is not None and everything:
             raise UsageError("an abort goes to a checkpoint or to the baseline, not to both")
         if force and keep_outside:
             raise UsageError("outside edits can be overwritten or kept, not both")
-        request = messages.Abort(_reference(to), everything, force, keep_outside, dry_run)
+        request = messages.Abort(
+            _reference(to), everything, force, keep_outside, dry_run, self._under(paths), touch
+        )
         aborted = convert(self._session.call(request), Aborted)
         if not dry_run:
             self._session.revisit(
@@ -253,6 +282,12 @@ class View:
             except Error as error:
                 # The caller's own exception is the one that matters.
                 exception.add_note(f"cowfs could not {step.__name__} view {self.name}: {error}")
+
+    def _under(self, paths: Iterable[StrPath]) -> tuple[str, ...]:
+        under = tuple(
+            map(self._relative, [paths] if isinstance(paths, str | os.PathLike) else paths)
+        )
+        return () if "." in under else under
 
     def _relative(self, path: StrPath) -> str:
         text = os.fspath(path)

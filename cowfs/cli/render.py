@@ -1,11 +1,12 @@
 """How the records that several verbs print are worded."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from cowfs.cli.console import Stream, Style, count
 from cowfs.results import Change, Checkpoint, Conflict, Review
 
+_NAMED_ON_A_TERMINAL = 40
 _STYLES: dict[str, Style] = {
     "added": "green",
     "modified": "yellow",
@@ -21,6 +22,21 @@ def changes(out: Stream, listed: Iterable[Change], *, indent: str = "") -> None:
         origin = f"{change.old_path}{slash} -> " if change.old_path else ""
         label = f"{indent}{change.change:8}"
         out.labelled(label, _STYLES[change.change], f"{origin}{change.path}{slash}")
+
+
+def some_changes(out: Stream, listed: Sequence[Change], *, everything: bool) -> None:
+    """On a terminal only the first, unless `everything`."""
+    limit = len(listed) if everything or not out.is_terminal else _NAMED_ON_A_TERMINAL
+    changes(out, listed[:limit], indent="  ")
+    if len(listed) > limit:
+        out.line(f"  and {len(listed) - limit:,} more")
+
+
+def completed(out: Stream, paths: Sequence[str]) -> None:
+    if paths:
+        shown = ", ".join(paths[:_NAMED_ON_A_TERMINAL])
+        more = ", and more" if len(paths) > _NAMED_ON_A_TERMINAL else ""
+        out.labelled("note:", "cyan", f"these cannot be settled apart from it: {shown}{more}")
 
 
 def merged(out: Stream, paths: Iterable[str]) -> None:

@@ -158,6 +158,22 @@ class Engine(ABC):
         self.log.add(op, pid, detail or point.label)
         return point
 
+    def begin_verb(self) -> Point:
+        """Start an epoch for a verb's own changes."""
+        self.flush()
+        landmark = self._landmark()
+        self.store.journal.make_room()
+        return self.timeline.advance(landmark)
+
+    def log_verb(self, op: str, pid: int, path: bytes | None, detail: bytes | None) -> None:
+        self._common.log_verb(op, pid, path, detail)
+        self._history.schedule()
+
+    def collect(self, *, everything: bool) -> int:
+        """Bring the history within its bounds now. Returns how many verbs can still be undone."""
+        self._history.collect(everything=everything)
+        return self._history.undoable()
+
     def save(self) -> None:
         try:
             self.store.journal.write()

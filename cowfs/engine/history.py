@@ -1,6 +1,7 @@
 """Keeping the history of commits and aborts within its bounds, a little at a time."""
 
 import itertools
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
@@ -9,15 +10,13 @@ from msgspec.structs import replace
 
 from cowfs.engine.log import ENTRIES
 from cowfs.engine.parts import CommonParts
-from cowfs.engine.timeline import HISTORY, POINTS, Retired
+from cowfs.engine.timeline import AFFECTED, HISTORY, POINTS, Retired
 from cowfs.store.seals import SEALS
+from cowfs.store.stash import STASHED
 from cowfs.store.table import Table, one
 
-MOST_BYTES = 1 << 30
-MOST_ENTRIES = 128
-"""Past this many commits and aborts the older half goes, since each round sweeps the journal."""
-
 _STEP = 200
+_DAY = 86_400 * 10**9
 _BYTES_PER_MUTATION = 256
 
 
@@ -30,9 +29,27 @@ class History(ABC):
         self._journal = parts.journal
         self._work: Iterator[None] | None = None
         self._due = True
+        self._thorough = self._everything = False
 
     def schedule(self) -> None:
         self._due = True
+
+    def restart(self) -> None:
+        """The history itself has changed under the work in hand."""
+        self._work, self._due = None, True
+
+    def collect(self, *, everything: bool) -> None:
+        """Do all the work now. With `everything`, nothing stays to be undone."""
+        self.restart()
+        self._thorough, self._everything = True, everything
+        try:
+            while self.step():
+                pass
+        finally:
+            self._thorough = self._everything = False
+
+    def undoable(self) -> int:
+        return sum(map(_can_be_undone, (retired for _, retired in self._journal.scan(HISTORY))))
 
     def step(self) -> bool:
         """Do a few milliseconds of the work. True if there is more."""
@@ -59,22 +76,37 @@ class History(ABC):
                     size += part
                     yield
                 history[index] = self._update(replace(retired, size=size))
-        kept = [retired for retired in history if not retired.expired]
-        excess = len(kept) - MOST_ENTRIES // 2 if len(kept) > MOST_ENTRIES else 0
-        size = sum(retired.size or 0 for retired in kept)
-        for index, retired in enumerate(history):
-            if not retired.expired and (excess > 0 or size > MOST_BYTES):
-                excess, size = excess - 1, size - (retired.size or 0)
-                history[index] = self._update(replace(retired, expired=True, size=None))
+        for index in range(self._due_to_expire(history)):
+            if not history[index].expired:
+                history[index] = self._update(replace(history[index], expired=True, size=None))
         for retired in history:
             if retired.expired and retired.size is None:
                 self._common.barriers.pay_if_strict()  # It must not come back without its files.
                 yield from self._clear(SEALS, one(retired.first), one(retired.last + 1))
+                yield from self._clear(STASHED, one(retired.last), one(retired.last + 1))
+                self._journal.put(AFFECTED, one(retired.last), None)
                 yield from self._delete(retired)
                 yield from self._clear(POINTS, one(retired.first), one(retired.last + 1))
                 self._update(replace(retired, size=0))
         yield from self._forget()
         self._common.reserve.shrink()
+
+    def _due_to_expire(self, history: list[Retired]) -> int:
+        """How many of the oldest go. The latest that can be undone may have any size."""
+        terms, count, size = self._common.terms, 0, 0
+        oldest = time.time_ns() - terms.history_days * _DAY
+        for index, retired in reversed(list(enumerate(history))):
+            size += retired.size or 0
+            idle = len(history) - index - 1 - count
+            if (
+                self._everything
+                or retired.time < oldest
+                or max(count, idle) >= terms.history_count
+                or (size > terms.history_bytes and (count or not terms.history_bytes))
+            ):
+                return index + 1
+            count += _can_be_undone(retired)
+        return 0
 
     def _update(self, retired: Retired) -> Retired:
         self._journal.put(HISTORY, one(retired.last), retired)
@@ -86,9 +118,14 @@ class History(ABC):
         history = [retired for _, retired in self._journal.scan(HISTORY)]
         firsts = [retired.first for retired in history if retired.size != 0 or not retired.expired]
         horizon = min([self._common.timeline.baseline.epoch, *firsts])
-        if finished := [retired for retired in history if retired.last < horizon]:
-            yield from self._clear(ENTRIES, b"", one(finished[-1].seq))
-            yield from self._sweep(horizon)
+        finished = [retired for retired in history if retired.last < horizon]
+        # A sweep reads the whole journal, so it waits until there is something to gain.
+        if not finished or not (
+            self._thorough or 2 * len(finished) >= len(history) - len(finished)
+        ):
+            return
+        yield from self._clear(ENTRIES, b"", one(finished[-1].seq))
+        yield from self._sweep(horizon)
         for retired in finished:
             self._journal.put(HISTORY, one(retired.last), None)
 
@@ -114,6 +151,10 @@ class History(ABC):
     @abstractmethod
     def _sweep(self, horizon: int) -> Iterator[None]:
         """Forget what only the epochs before `horizon` referred to."""
+
+
+def _can_be_undone(retired: Retired) -> bool:
+    return not retired.expired and retired.prior is not None and not retired.prior.purport.idle
 
 
 def _own_epochs(retired: Retired, earlier: list[Retired]) -> set[int]:

@@ -47,6 +47,12 @@ class CommonParts:
         self.frozen = False
         """A rewind or a publish is unfinished, so the view must not change."""
 
+    def log_verb(self, op: str, pid: int, path: bytes | None, detail: bytes | None) -> None:
+        """`path` is the first of those that a partial verb was given."""
+        self.log.propose(op, path, pid, detail)
+        self.journal.keep()
+        self.log.tick()
+
 
 def hidden_name(root_fd: int) -> bytes | None:
     """The name that the view hides in its root, if the project has stores in it."""

@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cowfs.engine.log import Log
-from cowfs.results import Review
+from cowfs.results import ChangeKind, FileType, Review
 from cowfs.store.journal import Journal
 from cowfs.store.table import Table, one
 
@@ -35,8 +35,44 @@ class Point(Struct, frozen=True, array_like=True):
         return self.name or (b"%d" % self.id if self.id else b"baseline")
 
 
+class Affected(Struct, frozen=True, array_like=True, gc=False):
+    """A change that a verb settled. A directory that came or went stands for all in it."""
+
+    path: bytes
+    change: ChangeKind
+    type: FileType
+    old_path: bytes | None
+
+
+class Purport(Struct, frozen=True, array_like=True):
+    """What the verb in hand is about. It is journaled first, since recovery may finish the verb."""
+
+    idle: bool = True
+    """It settles nothing, so undo passes over it."""
+    message: bytes | None = None
+    publish: int = 0
+    """The epoch of a private view's commit in the journal of publishing."""
+
+
+class Prior(Struct, frozen=True, array_like=True):
+    """What undo needs to know of a verb."""
+
+    purport: Purport
+    baseline: Point
+    review: Review | None
+    mutations: int
+    mutations_left: int
+    began: Point | None
+    """The start of the verb's own changes, if it made any."""
+    after: int
+    """The first epoch after them."""
+
+
 class Retired(Struct, frozen=True, array_like=True):
-    """The epochs that one commit or abort closed. An abort's own steps are the last of them."""
+    """The epochs that one commit or abort closed. An abort's own steps are the last of them.
+
+    A verb that settles only some paths closes none: its `first` lies after its `last`.
+    """
 
     kind: Literal["commit", "abort"]
     first: int
@@ -47,6 +83,15 @@ class Retired(Struct, frozen=True, array_like=True):
     """The bytes that they keep in the store; None until measured."""
     expired: bool = False
     """They are being reclaimed, or with a size of 0 have been."""
+    prior: Prior | None = None
+
+    @property
+    def is_partial(self) -> bool:
+        return self.first > self.last
+
+    @property
+    def moved_baseline(self) -> bool:
+        return self.prior is not None and self.first == self.prior.baseline.epoch
 
 
 class State(Struct, frozen=True, array_like=True):
@@ -64,6 +109,8 @@ STATE = Table(b"S", State)
 POINTS = Table(b"C", Point)
 HISTORY = Table(b"H", Retired)
 MUTATIONS = Table(b"M", int)
+PURPORT = Table(b"j", Purport)
+AFFECTED = Table(b"k", list[Affected])  # a verb's last epoch; without a key, the verb in hand
 
 
 class Timeline:
@@ -72,12 +119,17 @@ class Timeline:
     def __init__(self, journal: Journal, log: Log) -> None:
         self._journal = journal
         self._log = log
+        self._load()
+
+    def _load(self) -> None:
+        journal = self._journal
         self.state = journal.get(STATE, b"") or State(0, Point(0, None, 0, 0, 0, 0, None))
         self.epoch = self.state.epoch
         floor = one(self.baseline.epoch)
         self._aborted: list[range] = []
         for _, retired in journal.scan(HISTORY, floor):
-            self._exclude(retired.first, retired.last)
+            if not retired.is_partial:
+                self._exclude(retired.first, retired.last)
         self.points = [p for _, p in journal.scan(POINTS, floor) if self.is_live(p.epoch)]
         self.names = {point.name: point for point in self.points if point.name is not None}
 
@@ -147,13 +199,21 @@ class Timeline:
     def doubt(self, problems: int) -> None:
         self._set(replace(self.state, doubtful=True, problems=problems))
 
+    def expect(self, purport: Purport, affected: list[Affected]) -> None:
+        self._journal.put(PURPORT, b"", purport)
+        self._journal.put(AFFECTED, b"", affected or None)
+
+    def expect_publish(self, epoch: int) -> None:
+        purport = self._journal.get(PURPORT, b"") or Purport()
+        self._journal.put(PURPORT, b"", replace(purport, publish=epoch))
+
     def commit(self, landmark: bytes | None) -> None:
-        self._retire("commit", self.baseline.epoch)
+        self._retire("commit", self.baseline.epoch, None, 0)
         self.start(landmark)
 
-    def rewound(self, target: Point, landmark: bytes | None) -> None:
+    def rewound(self, target: Point, landmark: bytes | None, began: Point | None) -> None:
         """The tree equals `target` again: retire what came since, and let `target` start anew."""
-        self._retire("abort", target.epoch)
+        self._retire("abort", target.epoch, began, target.mutations)
         if target.epoch == self.baseline.epoch:
             self.start(landmark)
             return
@@ -166,9 +226,62 @@ class Timeline:
             self._add(again)
             self.set_review(None)
 
-    def _retire(self, kind: Literal["commit", "abort"], first: int) -> None:
-        retired = Retired(kind, first, self.epoch, self._log.now, time.time_ns())
-        self._journal.put(HISTORY, one(self.epoch), retired)
+    def settle(self, kind: Literal["commit", "abort"], began: Point) -> None:
+        """Some paths have been settled. That counts as a mutation, since the state is a new one."""
+        self._retire(kind, self.epoch + 1, began, self.mutations + 1)
+        self._journal.put(MUTATIONS, b"", self.mutations + 1)
+        self.advance()
+
+    def widen_latest(self, began: Point) -> None:
+        """If a verb has taken place since `began`, all that was done since is part of it."""
+        for key, retired in list(self._journal.scan(HISTORY, one(began.epoch))):
+            if retired.prior is not None and retired.is_partial:
+                prior = replace(retired.prior, began=began, after=self.advance().epoch)
+                self._journal.put(HISTORY, key, replace(retired, prior=prior))
+
+    def _retire(
+        self, kind: Literal["commit", "abort"], first: int, began: Point | None, left: int
+    ) -> None:
+        journal, key = self._journal, one(self.epoch)
+        purport = journal.get(PURPORT, b"") or Purport()
+        review, after = self.state.review, self.epoch + 1
+        prior = Prior(purport, self.baseline, review, self.mutations, left, began, after)
+        retired = Retired(kind, first, self.epoch, self._log.now, time.time_ns(), prior=prior)
+        journal.put(HISTORY, key, retired)
+        journal.put(AFFECTED, key, journal.get(AFFECTED, b""))
+        self.expect(Purport(), [])
+
+    def undoable(self) -> list[Retired]:
+        """The latest verb that settled something, if any, and then the idle ones since."""
+        found: list[Retired] = []
+        for _, retired in self._journal.scan(HISTORY):
+            if retired.expired or retired.prior is None:
+                found = []
+            elif not retired.prior.purport.idle:
+                found = [retired]
+            elif found:
+                found.append(retired)
+        return found
+
+    def affected(self, retired: Retired) -> list[Affected]:
+        return self._journal.get(AFFECTED, one(retired.last)) or []
+
+    def reinstate(self, verbs: list[Retired], *, keep_newer_points: bool) -> None:
+        """Make live again the epochs that these verbs retired, with their checkpoints."""
+        journal, first, last = self._journal, verbs[0].prior, verbs[-1].prior
+        assert first is not None
+        assert last is not None
+        newer = max(0, self.mutations - last.mutations_left)
+        for retired in verbs:
+            journal.put(HISTORY, one(retired.last), None)
+            journal.put(AFFECTED, one(retired.last), None)
+            journal.put(POINTS, one(retired.last + 1), None)  # An abort's target, started anew.
+        for key, _ in () if keep_newer_points else list(journal.scan(POINTS, one(first.after))):
+            journal.put(POINTS, key, None)
+        journal.put(MUTATIONS, b"", first.mutations + newer)
+        review = first.review or (self.state.review if keep_newer_points else None)
+        self._set(replace(self.state, baseline=first.baseline, review=review))
+        self._load()
 
     def _exclude(self, first: int, last: int) -> None:
         while self._aborted and self._aborted[-1].stop >= first:

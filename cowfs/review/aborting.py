@@ -12,7 +12,7 @@ from cowfs.engine.trees import Comparison, within
 from cowfs.errors import OutsideEditError
 from cowfs.review import repositories
 from cowfs.review.changes import Difference
-from cowfs.review.workspace import Consent
+from cowfs.review.orders import AbortOrder
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,13 @@ def look_ahead(
     return Outlook(survey, found, tainted)
 
 
-def plan_abort(engine: ThroughEngine, outlook: Outlook, consent: Consent) -> Plan:
+def plan_abort(engine: ThroughEngine, outlook: Outlook, order: AbortOrder) -> Plan:
     """The plan, or an OutsideEditError if it would need the user's consent."""
     moved = outlook.repositories.moved
-    if not consent.force and not consent.keep_outside and (outlook.tainted or moved):
+    if not order.force and not order.keep_outside and (outlook.tainted or moved):
         raise _refusal(outlook.tainted, moved)
-    policy = Policy(consent.force, outlook.repositories.leave, outlook.repositories.additive)
+    found = outlook.repositories
+    policy = Policy(order.force, found.leave, found.additive, order.touch)
     return engine.plan(outlook.survey, policy)
 
 

@@ -3,19 +3,17 @@
 import os
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from cowfs.engine.private.engine import PrivateEngine
 from cowfs.engine.terms import DEFAULT, Terms
 from cowfs.engine.timeline import Point
 from cowfs.engine.trees import Comparison
-from cowfs.results import Change, Committed, Conflict, Side, Updated
-from cowfs.review.changes import differences
+from cowfs.results import Conflict, Updated
 from cowfs.review.conventions import ToolConventions
-from cowfs.review.workspace import Consent, Workspace, rendering
+from cowfs.review.workspace import Workspace
 
 if TYPE_CHECKING:
     from cowfs.engine.private.publishing.actions import Clash
+    from cowfs.review.settling import Settler
 
 
 class PrivateWorkspace(Workspace):
@@ -50,7 +48,7 @@ class PrivateWorkspace(Workspace):
     def update(self, *, pid: int) -> Updated:
         with self._lasting_verb():
             actions = self.engine.update(pid)
-            return Updated(_paths(actions.merged), _conflicts(actions.conflicts))
+            return Updated(clashing_paths(actions.merged), conflicts_of(actions.conflicts))
 
     def fork(self, store: str, *, uid: str, checkpoint: str | None = None, pid: int) -> None:
         with self._lasting_verb():
@@ -64,31 +62,16 @@ class PrivateWorkspace(Workspace):
     def _pending(self) -> tuple[Comparison, list[bytes]]:
         return self.engine.compare(self._timeline.baseline), []
 
-    def _commit(
-        self, planned: Committed, message: bytes | None, side: Side | None, pid: int
-    ) -> Committed:
-        if planned.dry_run:
-            actions, rulings = self.engine.plan(side)
-            actions.refuse_conflicts()
-        else:
-            actions, rulings = self.engine.commit(side, message, pid)
-        merged, settled = _paths(actions.merged), _conflicts(actions.settled)
-        return replace(planned, merged=merged, settled=settled, notices=rulings.notices)
+    def _make_settler(self) -> "Settler":
+        from cowfs.review.settling_private import PrivateSettler
 
-    def _abort(
-        self, point: Point, consent: Consent, pid: int | None
-    ) -> tuple[list[Change], list[bytes]]:
-        trees = self.engine.compare(point)
-        changes = rendering(trees).changes(differences(trees, self._conventions, open_new=False))
-        if pid is not None:
-            self.engine.rewind(point, pid)
-        return changes, []
+        return PrivateSettler(self.engine, self._conventions, self._project)
 
 
-def _paths(clashes: list["Clash"]) -> list[str]:
+def clashing_paths(clashes: list["Clash"]) -> list[str]:
     return sorted({os.fsdecode(clash.path) for clash in clashes})
 
 
-def _conflicts(clashes: list["Clash"]) -> list[Conflict]:
+def conflicts_of(clashes: list["Clash"]) -> list[Conflict]:
     reasons = {os.fsdecode(clash.path): clash.reason for clash in clashes}
     return [Conflict(path, reasons[path]) for path in sorted(reasons)]

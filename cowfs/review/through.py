@@ -1,15 +1,18 @@
 """The verbs of a through view."""
 
+from typing import TYPE_CHECKING
+
 from cowfs.engine.terms import DEFAULT, Terms
 from cowfs.engine.through.engine import ThroughEngine
-from cowfs.engine.timeline import Point
 from cowfs.engine.trees import Comparison
 from cowfs.errors import UsageError
-from cowfs.results import Change, Committed, Side, Updated
+from cowfs.results import Updated
 from cowfs.review import aborting
-from cowfs.review.changes import differences
 from cowfs.review.conventions import ToolConventions
-from cowfs.review.workspace import Consent, Workspace, rendering
+from cowfs.review.workspace import Workspace
+
+if TYPE_CHECKING:
+    from cowfs.review.settling import Settler
 
 
 class ThroughWorkspace(Workspace):
@@ -36,23 +39,7 @@ class ThroughWorkspace(Workspace):
         trees = self.engine.compare(past)
         return trees, aborting.look_ahead(self.engine, past, trees, self._conventions).tainted
 
-    def _commit(
-        self, planned: Committed, message: bytes | None, side: Side | None, pid: int
-    ) -> Committed:
-        if not planned.dry_run:
-            self.engine.commit(message, pid)
-        return planned
+    def _make_settler(self) -> "Settler":
+        from cowfs.review.settling_through import ThroughSettler
 
-    def _abort(
-        self, point: Point, consent: Consent, pid: int | None
-    ) -> tuple[list[Change], list[bytes]]:
-        past = self.engine.past(point)
-        trees = self.engine.compare(past)
-        outlook = aborting.look_ahead(self.engine, past, trees, self._conventions)
-        plan = aborting.plan_abort(self.engine, outlook, consent)
-        kept = plan.kept()
-        found = differences(trees, self._conventions, open_new=False)
-        changes = rendering(trees).changes(aborting.without_kept(found, kept))
-        if pid is not None:
-            self.engine.rewind(past, plan, pid)
-        return changes, kept
+        return ThroughSettler(self.engine, self._conventions)

@@ -5,9 +5,9 @@ import functools
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, BinaryIO
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from cowfs.engine.conventions import Conventions
@@ -21,6 +21,7 @@ from cowfs.results import (
     Aborted,
     Change,
     Checkpoint,
+    Collected,
     Committed,
     LogEntry,
     Problem,
@@ -28,25 +29,22 @@ from cowfs.results import (
     ReviewKind,
     Side,
     Summary,
+    Undone,
     Updated,
 )
 from cowfs.review import coverage, paths
 from cowfs.review.changes import differences
+from cowfs.review.orders import AbortOrder, CommitOrder
+from cowfs.review.rewriting import REWRITE
 
 if TYPE_CHECKING:
     from cowfs.review.rendering import Rendering
+    from cowfs.review.settling import Settler
 
 BASELINE = "baseline"
 LONGEST_TEXT = 64 << 10
 """Of a commit's message or a review's label, in bytes."""
 LONGEST_NAME = 255
-
-
-class Consent(Struct, frozen=True):
-    """What the user allows an abort to do about outside edits."""
-
-    force: bool
-    keep_outside: bool
 
 
 class Workspace(ABC):
@@ -66,6 +64,8 @@ class Workspace(ABC):
         with self.engine:
             self.engine.prepare()
             try:
+                if self.engine.store.journal.get(REWRITE, b""):
+                    self._settler.finish_rewrite()
                 yield
             finally:
                 self.engine.save()
@@ -165,12 +165,16 @@ class Workspace(ABC):
         *,
         side: Side | None = None,
         dry_run: bool = False,
+        paths: Sequence[str] = (),
+        allow_sensitive: bool = False,
         pid: int,
     ) -> Committed:
         """`side` decides a private view's conflicts."""
+        order = CommitOrder(
+            _text(message, "a message"), side, allow_sensitive, dry_run, _tops(paths), pid
+        )
         with self._lasting_verb():
-            planned = Committed(self._timeline.mutations, message, dry_run=dry_run)
-            return self._commit(planned, _text(message, "a message"), side, pid)
+            return replace(self._settler.commit(order), message=message)
 
     def abort(
         self,
@@ -180,20 +184,49 @@ class Workspace(ABC):
         force: bool = False,
         keep_outside: bool = False,
         dry_run: bool = False,
+        paths: Sequence[str] = (),
+        touch: bool = False,
         pid: int,
     ) -> Aborted:
         if (to is not None and everything) or (force and keep_outside):
             raise UsageError(
                 "abort takes one of --to and --all, and one of --force and --keep-outside"
             )
+        tops = _tops(paths)
+        order = AbortOrder(force, keep_outside, touch or bool(tops), dry_run, tops, pid)
         with self._lasting_verb():
             point = self._timeline.baseline if everything else self._anchor()
-            point = point if to is None else self._point(to)
-            consent = Consent(force, keep_outside)
-            notices = self._doubts()
-            changes, kept = self._abort(point, consent, None if dry_run else pid)
-            target = _shown(point) if point.id else None
-            return Aborted(target, changes, [os.fsdecode(path) for path in kept], dry_run, notices)
+            point, notices = point if to is None else self._point(to), self._doubts()
+            aborted = self._settler.abort(point, order)
+            return replace(aborted, to=_shown(point) if point.id else None, notices=notices)
+
+    def settle_text(
+        self,
+        path: str,
+        text: bytes,
+        expected: bytes,
+        *,
+        commits: bool,
+        allow_sensitive: bool = False,
+        pid: int,
+    ) -> None:
+        """Commit `text` as a file's content, or abort down to it. The view has `expected`."""
+        with self._lasting_verb():
+            if commits:
+                order = CommitOrder(None, None, allow_sensitive, False, [paths.encode(path)], pid)
+                self._settler.commit_text(order, text, expected)
+            else:
+                self._settler.abort_text(paths.encode(path), text, expected, pid)
+
+    def undo(self, *, dry_run: bool = False, pid: int) -> Undone:
+        with self._lasting_verb():
+            return self._settler.undo(dry_run=dry_run, pid=pid)
+
+    def gc(self, *, everything: bool = False) -> Collected:
+        with self._lasting_verb():
+            before = self.engine.store_bytes()
+            undoable = self.engine.collect(everything=everything)
+            return Collected(max(0, before - self.engine.store_bytes()), undoable)
 
     def begin_review(
         self, kind: ReviewKind = "task", label: str | None = None, *, pid: int
@@ -254,15 +287,12 @@ class Workspace(ABC):
         """The baseline against the present, and the tainted paths."""
 
     @abstractmethod
-    def _commit(
-        self, planned: Committed, message: bytes | None, side: Side | None, pid: int
-    ) -> Committed: ...
+    def _make_settler(self) -> "Settler":
+        """Imported here, so that no mount waits for it."""
 
-    @abstractmethod
-    def _abort(
-        self, point: Point, consent: Consent, pid: int | None
-    ) -> tuple[list[Change], list[bytes]]:
-        """What is rewound and what is kept. Without a pid, only find out."""
+    @cached_property
+    def _settler(self) -> "Settler":
+        return self._make_settler()
 
     def _start(self) -> Point:
         """Where an abort goes when no review is open."""
@@ -301,6 +331,12 @@ def rendering(trees: Comparison, selected: Sequence[str] = ()) -> "Rendering":
     from cowfs.review.rendering import Rendering  # Here, so that no mount waits for it to load.
 
     return Rendering(trees, [paths.encode(path) for path in selected])
+
+
+def _tops(selected: Sequence[str]) -> list[bytes]:
+    """None stand for everything, and so does the project itself."""
+    tops = [paths.encode(path) for path in selected]
+    return [] if b"" in tops else tops
 
 
 def _bytes(text: str) -> bytes:

@@ -81,6 +81,25 @@ class Commit(Request, frozen=True):
     message: str | None = None
     side: results.Side | None = None
     dry_run: bool = False
+    paths: tuple[str, ...] = ()
+    allow_sensitive: bool = False
+
+
+class SettleText(Request, frozen=True, tag="settle.text"):
+    """The request's payload is the text, and then what the view is expected to have."""
+
+    path: str
+    length: int
+    commits: bool
+    allow_sensitive: bool = False
+
+
+class Undo(Request, frozen=True):
+    dry_run: bool = False
+
+
+class Collect(JournalQuery, frozen=True, tag="gc"):
+    everything: bool = False
 
 
 class Update(Request, frozen=True):
@@ -101,6 +120,8 @@ class Abort(Request, frozen=True):
     force: bool = False
     keep_outside: bool = False
     dry_run: bool = False
+    paths: tuple[str, ...] = ()
+    touch: bool = False
 
 
 class BeginReview(Request, frozen=True, tag="review.begin"):
@@ -131,6 +152,9 @@ AnyRequest = (
     | Write
     | Checkpoint
     | Commit
+    | SettleText
+    | Undo
+    | Collect
     | Update
     | Fork
     | Abort

@@ -59,6 +59,20 @@ def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None 
             return Reply(workspace.checkpoint(request.name, pid=pid))
         case messages.Commit():
             return Reply(workspace.commit(**msgspec.structs.asdict(request), pid=pid))
+        case messages.SettleText():
+            workspace.settle_text(
+                request.path,
+                call.payload[: request.length],
+                call.payload[request.length :],
+                commits=request.commits,
+                allow_sensitive=request.allow_sensitive,
+                pid=pid,
+            )
+            return Reply()
+        case messages.Undo():
+            return Reply(workspace.undo(dry_run=request.dry_run, pid=pid))
+        case messages.Collect():
+            return Reply(workspace.gc(everything=request.everything))
         case messages.Update():
             return Reply(workspace.update(pid=pid))
         case messages.Fork():

@@ -105,12 +105,13 @@ class Commons:
     def note_version(self, status: os.stat_result, note: bytes) -> bytes:
         """Say how a version of a project's file relates to the one before, for other views.
         Returns the note's path."""
-        with contextlib.suppress(FileExistsError):
-            fd = entries.create(self.directory, _version(status), 0o600)
-            try:
-                data.write(fd, 0, note)
-            finally:
-                entries.close(fd)
+        with contextlib.suppress(FileNotFoundError):  # A kill may have left it empty.
+            entries.unlink(self.directory, _version(status))
+        fd = entries.create(self.directory, _version(status), 0o600)
+        try:
+            data.write(fd, 0, note)
+        finally:
+            entries.close(fd)
         return _version(status)
 
     def version_note(self, status: os.stat_result) -> bytes | None:
@@ -127,6 +128,9 @@ class Commons:
         """Tell the forks that began at a state that it has been published."""
         with contextlib.suppress(FileExistsError):
             entries.close(entries.create(self.directory, b"versions/" + token, 0o600))
+
+    def retract(self, token: bytes) -> None:
+        entries.unlink(self.directory, b"versions/" + token)
 
     def is_announced(self, token: bytes) -> bool:
         return self._has(b"versions/" + token)

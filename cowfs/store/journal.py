@@ -11,7 +11,7 @@ import msgspec
 
 from cowfs.store import tail
 from cowfs.store.database import Database
-from cowfs.store.table import BY_PREFIX, Table
+from cowfs.store.table import TABLES, Table
 
 T = TypeVar("T")
 
@@ -52,7 +52,7 @@ class Journal:
         for frame in newest.frames(self._round):
             for key, raw in _decode_frame(frame).items():
                 deleted = bytes(raw) == b"\xc0"
-                self._recent[key] = None if deleted else BY_PREFIX[key[:1]].decode(raw)
+                self._recent[key] = None if deleted else TABLES[key[:1]].decode(raw)
         newest.resume(self._round)
 
     def get(self, table: Table[T], key: bytes) -> T | None:

@@ -1,7 +1,7 @@
 """Typed tables within the journal's one key space."""
 
 import struct
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -12,18 +12,18 @@ two = struct.Struct(">QQ").pack
 three = struct.Struct(">QQQ").pack
 """Keys start with big-endian numbers, so that they sort by them."""
 
-BY_PREFIX: dict[bytes, msgspec.msgpack.Decoder[object]] = {}
+TABLES: dict[bytes, "Table[Any]"] = {}
 
 
 class Table(Generic[T]):
     """The records whose keys start with one letter."""
 
     def __init__(self, prefix: bytes, record: type[T]) -> None:
-        if prefix in BY_PREFIX:
+        if prefix in TABLES:
             raise ValueError(f"two tables share the prefix {prefix!r}")
         self.prefix = prefix
         self.decode = msgspec.msgpack.Decoder(record).decode
-        BY_PREFIX[prefix] = msgspec.msgpack.Decoder(record)
+        TABLES[prefix] = self
 
 
 def number(key: bytes, position: int = 0) -> int:

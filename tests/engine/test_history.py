@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from cowfs.engine import history
+from cowfs.engine.terms import Terms
+from tests.engine.conftest import Bench
 from tests.support.snapshot import assert_same, snapshot
 
 
@@ -28,7 +29,7 @@ def test_commit_and_abort_retain_what_they_displace(any_bench):
 
 @pytest.fixture
 def small_history(monkeypatch):
-    monkeypatch.setattr(history, "MOST_BYTES", 1 << 20)
+    monkeypatch.setattr(Bench, "terms", Terms(history_bytes=1 << 20))
 
 
 @pytest.mark.usefixtures("small_history")
@@ -44,7 +45,8 @@ def test_the_oldest_history_goes_once_it_passes_the_size_bound(any_bench):
 
 
 def test_reclaiming_spares_what_pending_changes_need(bench, monkeypatch):
-    monkeypatch.setattr(history, "MOST_BYTES", 0)
+    monkeypatch.setattr(Bench, "terms", Terms(history_bytes=0))
+    bench.open()
     baseline = snapshot(bench.project)
     bench.do("unlink", "a/c")
     point = bench.checkpoint()
@@ -57,7 +59,8 @@ def test_reclaiming_spares_what_pending_changes_need(bench, monkeypatch):
 
 
 def test_the_journal_stops_growing(bench, monkeypatch):
-    monkeypatch.setattr(history, "MOST_ENTRIES", 4)
+    monkeypatch.setattr(Bench, "terms", Terms(history_count=3))
+    bench.open()
     sizes = []
     for round_ in range(60):
         for index in range(30):

@@ -132,7 +132,10 @@ def test_the_recovery_of_a_killed_verb(rounds, states, fault, mode):
         struck = strikes(bench, fault, count, bench.open)
         bench.open()
         bench.view.summary()
-        assert bench.do("tree") == states[0 if mode == "through" else HALF], count
+        # An abort whose recovery fails is taken back.
+        assert bench.do("tree") == states[HALF if bench.changes() else 0], count
+        assert mode == "through" or bench.changes()
+        bench.abort()
         assert plain_tree(bench.project) == states[0]
         if not struck:
             break

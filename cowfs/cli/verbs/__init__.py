@@ -7,8 +7,9 @@ SUMMARIES = {
     "mount": "create or resume a view of a project, and print its path",
     "status": "show a view's state",
     "diff": "show pending changes",
-    "commit": "keep all pending changes; a private view publishes them",
+    "commit": "keep pending changes; a private view publishes them",
     "abort": "rewind pending changes",
+    "undo": "reverse the latest commit or abort",
     "update": "merge the project's newer edits into a private view",
     "checkpoint": "mark a point to rewind to",
     "review": "open a scope that a plain abort rewinds, or leave it open",
@@ -17,6 +18,7 @@ SUMMARIES = {
     "drop": "unmount and remove a view",
     "list": "show all views",
     "check": "verify a view's store",
+    "gc": "free the space of commits and aborts that are too old to undo",
     "doctor": "show what this machine can do",
     "demo": "take a guided run on a scratch project",
 }

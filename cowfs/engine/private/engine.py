@@ -1,7 +1,7 @@
 """The engine of a private view."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -22,13 +22,18 @@ from cowfs.engine.private.parts import Parts
 from cowfs.engine.private.reclaim import Reclaimer
 from cowfs.engine.private.reconcile import Reconciler
 from cowfs.engine.private.records import (
+    COMMITTING,
     FORKING,
     INHERITED,
     LAYERS,
     PUBLISHING,
     ROOT_ID,
     START,
+    UNDOING,
+    Committing,
     Forking,
+    Portion,
+    Undoing,
 )
 from cowfs.engine.private.state import Records
 from cowfs.engine.rulings import Rulings
@@ -44,7 +49,7 @@ from cowfs.store.table import number, one
 
 if TYPE_CHECKING:
     from cowfs.engine.private.publishing.actions import Actions
-    from cowfs.engine.private.publishing.publisher import Publisher
+    from cowfs.engine.private.publishing.publisher import Publisher, UndoPlanner
 
 
 class PrivateEngine(Engine):
@@ -106,7 +111,8 @@ class PrivateEngine(Engine):
         if self._may_have_lost_records():
             self._parts.integrity.after_power_cut()
         self._end_recovery()
-        self._parts.frozen = self.store.journal.get(PUBLISHING, b"") is not None
+        journal = self.store.journal
+        self._parts.frozen = bool(journal.get(PUBLISHING, b"") or journal.get(UNDOING, b""))
         with contextlib.suppress(Error, OSError):  # `prepare` tries again, and has someone to tell.
             self._catch_up()
         self.save()
@@ -150,36 +156,105 @@ class PrivateEngine(Engine):
         """The checkpoint at which a fork began, while it has it; else the baseline."""
         return self._parts.fork_point() or self.timeline.baseline
 
-    def rewind(self, point: Point, pid: int) -> None:
+    def rewind(self, point: Point, pid: int, touched: Iterable[bytes] = ()) -> None:
         """The project has no part in this, so it is one transaction."""
         reconciler = Reconciler(self._parts)
-        self.log.add("abort", pid, point.label)
+        self.log_verb("abort", pid, None, point.label)
         past = self._rewind_records(point)
-        self._history.schedule()
         if not self.timeline.mutations:
             self._parts.reserve.reset()
         reconciler.rewound(past, point.epoch)
+        self._freshen(touched)
         self.save()
 
-    def plan(self, side: Side | None) -> tuple["Actions", Rulings]:
-        return self._publisher.plan(side)
+    def rewind_some(
+        self, point: Point, portion: Portion, path: bytes, pid: int, touched: Iterable[bytes]
+    ) -> None:
+        from cowfs.engine.private.portion import take_back
+        from cowfs.engine.private.resettle import Resettler
 
-    def commit(
-        self, side: Side | None, message: bytes | None, pid: int
-    ) -> tuple["Actions", Rulings]:
-        verify.require_sound(self._parts)
+        began, resettler = self.begin_verb(), Resettler(self._parts, rewinds=True)
+        take_back(self._parts, point, portion)
+        self.log_verb("abort", pid, path, point.label)
+        self.timeline.settle("abort", began)
+        resettler.run()
+        self._freshen(touched)
+
+    def _freshen(self, paths: Iterable[bytes]) -> None:
+        if paths:
+            from cowfs.engine.private.portion import freshen
+
+            freshen(self._parts, self._copy_up, paths)
+
+    def plan(self, side: Side | None, portion: Portion | None = None) -> tuple["Actions", Rulings]:
+        return self._publisher.plan(side, portion)
+
+    def commit(self, side: Side | None, order: Committing) -> tuple["Actions", Rulings]:
+        verify.require_sound(self._parts, order.portion)
+        tokens = self._inheritance.tokens() if order.portion is None else []
         with contextlib.closing(Reconciler(self._parts)) as reconciler:
             reconciler.keep_open()
             self._parts.lower.release()
-            actions, rulings = self._publisher.publish(
-                side, message, self._inheritance.tokens(), pid
-            )
+            actions, rulings = self._publisher.publish(side, order, tokens)
             self._parts.lower.release()
             self._note_seen(actions)
-            self._close_generation(message, pid)
-            reconciler.published([*actions.adjusted, *rulings.written])
+            self._finish_commit(order, reconciler, [*actions.adjusted, *rulings.written])
         self.save()
         return actions, rulings
+
+    def _finish_commit(
+        self, order: Committing, reconciler: Reconciler, adjusted: list[bytes]
+    ) -> None:
+        if order.portion is not None:
+            self._hand_over(order, order.portion)
+            reconciler.revisit(adjusted)
+            return
+        self._publisher.forget()
+        self.log_verb("commit", order.pid, None, order.message)
+        self.timeline.commit(None)
+        self._copy_up.start_generation()
+        self._parts.reserve.reset()
+        reconciler.published(adjusted)
+
+    def _hand_over(self, order: Committing, portion: Portion) -> None:
+        from cowfs.engine.private.portion import Handover
+        from cowfs.engine.private.resettle import Resettler
+
+        began, resettler = self.begin_verb(), Resettler(self._parts, rewinds=False)
+        Handover(self._parts, self._copy_up, portion).run()
+        self._publisher.forget()
+        self.log_verb("commit", order.pid, order.path, order.message)
+        self.timeline.settle("commit", began)
+        resettler.run()
+
+    def undo(self, undoing: Undoing, plan_undo: "UndoPlanner", *, dry_run: bool) -> None:
+        prior = undoing.verbs[0].prior
+        if prior is not None and undoing.verbs[0].kind == "commit":
+            try:
+                self._publisher.revert(
+                    prior.purport.publish, plan_undo, None if dry_run else undoing
+                )
+            except (Error, OSError):
+                with contextlib.suppress(Error, OSError):
+                    self._catch_up()
+                raise
+        if not dry_run:
+            self._reinstate(undoing)
+
+    def _reinstate(self, undoing: Undoing) -> None:
+        from cowfs.engine.private.undo import reinstate
+
+        self._end_undoing()
+        self._history.restart()
+        reinstate(self._parts, self._copy_up, undoing)
+
+    def _end_undoing(self) -> None:
+        self.store.journal.put(UNDOING, b"", None)
+        self._parts.frozen = False
+
+    def collect(self, *, everything: bool) -> int:
+        self._publisher.collect(everything=everything)
+        return super().collect(everything=everything)
 
     def _note_seen(self, actions: "Actions") -> None:
         """The view knows what it published, and has yet to read what came out otherwise."""
@@ -189,14 +264,6 @@ class PrivateEngine(Engine):
             self._parts.seen.note_path(path)
         for path in actions.adjusted:
             self._parts.seen.doubt(path)
-
-    def _close_generation(self, message: bytes | None, pid: int) -> None:
-        self._publisher.forget()
-        self.log.add("commit", pid, message)
-        self.timeline.commit(None)
-        self._copy_up.start_generation()
-        self._parts.reserve.reset()
-        self._history.schedule()
 
     def update(self, pid: int) -> "Actions":
         """What it changes can be aborted, to the checkpoint that it makes first."""
@@ -242,17 +309,25 @@ class PrivateEngine(Engine):
         journal.put(START, b"", self.checkpoint(b"fork", "checkpoint", forking.pid, None).id)
 
     def _rewind_records(self, point: Point) -> Records | None:
-        past = self._parts.state.at(point) if point.id else None
+        state = self._parts.state
+        past, began = state.at(point) if point.id else None, None
         if past is not None:
-            self.timeline.advance()  # What is displaced is noted in an epoch of its own.
-            self._parts.state.restore(past)
+            began = self.timeline.advance()  # What is displaced is noted in an epoch of its own.
+            state.restore(past)
+            if any(self.store.journal.scan(HISTORY, one(state.generation))):
+                from cowfs.engine.private.portion import recount
+
+                # A partial commit may have taken directories out of the count since.
+                recount(state, {*past.former_objects, *past.former_entries}, state.put_object)
         self._inheritance.rewound(point)
-        self.timeline.rewound(point, None)
+        self.timeline.rewound(point, None, began)
         self._copy_up.start_generation()
         return past
 
     def _catch_up(self) -> None:
-        if self._parts.frozen:
+        if undoing := self.store.journal.get(UNDOING, b""):
+            self._finish_undo(undoing)
+        elif self._parts.frozen:
             self._finish_publish()
         self._absorb()
         self.outside.yield_all_unmeant()
@@ -265,11 +340,21 @@ class PrivateEngine(Engine):
         if not self._publisher.was_published():
             self._publisher.forget()
             return
+        from cowfs.engine.private.publishing.outline import Outline
+
         reconciler, state = Reconciler(self._parts), self._parts.state
-        for base in {entry.base for _, entry in state.all_entries()} - {0}:
+        order = self.store.journal.get(COMMITTING, b"") or Committing(None, 0)
+        published = Outline(state, order.portion).entries.values()
+        for base in {entry.base for names in published for entry in names.values()} - {0}:
             self._parts.seen.note_path(self._parts.lower.path(state, base))
-        self._close_generation(None, 0)
-        reconciler.published([])
+        self._finish_commit(order, reconciler, [])
+
+    def _finish_undo(self, undoing: Undoing) -> None:
+        prior = undoing.verbs[0].prior
+        if prior is not None and self._publisher.was_reverted(prior.purport.publish):
+            self._reinstate(undoing)
+        else:
+            self._end_undoing()
 
     def _tidy(self) -> None:
         self._parts.contents.release()

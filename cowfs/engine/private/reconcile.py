@@ -144,7 +144,10 @@ class Reconciler:
             places = [place for place in node.places() if place[0].path() is not None]
             if not any(self._rebind(node, record, *place) for place in places):
                 self._end(node, record)
-        for path in adjusted:
+        self.revisit(adjusted)
+
+    def revisit(self, paths: Iterable[bytes]) -> None:
+        for path in paths:
             self._revisit(path)
 
     def _rebind(self, node: Node, record: Object, directory: Node, name: bytes) -> bool:

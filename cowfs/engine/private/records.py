@@ -8,7 +8,7 @@ import stat
 
 from msgspec import Struct
 
-from cowfs.engine.timeline import Point
+from cowfs.engine.timeline import Point, Retired
 from cowfs.store.stamps import Stamp, Time
 from cowfs.store.table import Table
 
@@ -80,6 +80,8 @@ class Object(Struct, frozen=True, array_like=True, gc=False):
     """Its ctime when an update left it in conflict. Any change to it resolves that."""
     absorbed: bool = False
     """On a fork's root: what it inherited has been published, and has become its base."""
+    freshened: tuple[Time, Time] | None = None
+    """The mtime that an abort gave it, which is no pending change, and the one that it had."""
 
     @property
     def kind(self) -> int:
@@ -127,6 +129,28 @@ class Replaced(Struct, frozen=True, array_like=True, gc=False):
     inode: int | None = None
 
 
+class Portion(Struct, frozen=True, array_like=True):
+    """Some of the overlay's entries and objects."""
+
+    places: list[Place]
+    objects: list[int]
+
+
+class Committing(Struct, frozen=True, array_like=True):
+    """What recovery needs to finish a commit whose publish took place."""
+
+    message: bytes | None
+    pid: int
+    portion: Portion | None = None
+    path: bytes | None = None
+
+
+class Undoing(Struct, frozen=True, array_like=True):
+    verbs: list[Retired]
+    newer: Portion
+    pid: int
+
+
 class Forking(Struct, frozen=True, array_like=True):
     """In the copy of a journal: the view with this uid has yet to make it its own."""
 
@@ -161,5 +185,8 @@ FORKS = Table(b"T", bytes)  # generation, pending mutations; the token of that s
 INHERITED = Table(b"t", bytes)  # the token of the state at which a fork began
 FORKING = Table(b"f", Forking)
 PUBLISHING = Table(b"F", bytes)  # the receipt that a publish in flight will leave
+COMMITTING = Table(b"X", Committing)
+UNDOING = Table(b"Y", Undoing)  # while the project is being put back
+UNNOTED = Table(b"Z", list[int])  # in the journal of publishing: files being put back
 UNTIDY = Table(b"q", list[bytes])  # in the journal of publishing: an epoch; the tokens to announce
 RECEIPTS = Table(b"Q", bytes)  # in the journal of publishing: the view's uid

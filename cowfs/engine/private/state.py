@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from cowfs.engine.private.records import (
     ENTRIES,
     INODES,
@@ -68,12 +70,16 @@ class Records:
 
 class State(Records):
     """The present, which can be changed. The tree at the baseline is the empty overlay, so what
-    a change replaces is kept only once there is a checkpoint."""
+    a change replaces is kept only after the baseline's own epoch."""
 
     def __init__(self, journal: Journal, timeline: Timeline) -> None:
         super().__init__(journal, timeline.baseline.epoch)
         self._timeline = timeline
         self._last_id = self._reserved_id = journal.get(LAST_ID, b"") or ROOT_ID
+
+    @property
+    def _is_noting(self) -> bool:
+        return self._timeline.epoch != self._timeline.baseline.epoch
 
     def new_id(self) -> int:
         self._last_id += 1
@@ -84,14 +90,14 @@ class State(Records):
 
     def put_entry(self, directory: int, name: bytes, entry: Entry | None) -> None:
         # A directory's record that is younger than the checkpoint is out of reach after a rewind.
-        if self._timeline.points and self.object(directory).born != self._timeline.epoch:
+        if self._is_noting and self.object(directory).born != self._timeline.epoch:
             key = self._first_change(ENTRIES.prefix + one(directory) + name)
             if key is not None:
                 self._journal.put(REPLACED, key, Replaced(entry=self.entry(directory, name)))
         self._journal.put(ENTRIES, two(self.generation, directory) + name, entry)
 
     def put_object(self, object_id: int, record: Object) -> None:
-        if self._timeline.points and record.born != self._timeline.epoch:
+        if self._is_noting and record.born != self._timeline.epoch:
             key = self._first_change(OBJECTS.prefix + one(object_id))
             if key is not None:
                 self._journal.put(REPLACED, key, Replaced(object=self.get(object_id) or record))
@@ -102,7 +108,7 @@ class State(Records):
         self._journal.put(OBJECTS, two(self.generation, object_id), None)
 
     def put_inode(self, inode: int, object_id: int | None) -> None:
-        key = self._first_change(INODES.prefix + one(inode)) if self._timeline.points else None
+        key = self._first_change(INODES.prefix + one(inode)) if self._is_noting else None
         if key is not None:
             self._journal.put(REPLACED, key, Replaced(inode=self.by_inode(inode)))
         self._journal.put(INODES, two(self.generation, inode), object_id)
@@ -124,6 +130,15 @@ class State(Records):
                 else:
                     past.former_inodes.setdefault(subject, replaced.inode)
         return past
+
+    def roll_back(self, epoch: int) -> None:
+        """Return to the start of an epoch, as if nothing had happened since."""
+        self.restore(self.at(replace(self._timeline.baseline, epoch=epoch)))
+        self.forget_since(epoch)
+
+    def forget_since(self, epoch: int) -> None:
+        for key, _ in list(self._journal.scan(REPLACED, one(epoch))):
+            self._journal.put(REPLACED, key, None)
 
     def restore(self, past: Records) -> None:
         """Only puts records, so that the caller can make a rewind one transaction."""

@@ -97,11 +97,14 @@ class PrivateTree:
             was = base.attributes
             return Item(key, was.mode, was.uid, was.gid, base.stamp.size, base.stamp.mtime)
         if self.is_baseline:
-            record = _untouched(record)
+            record = untouched(record)
         now = self._appearance.status(self.records, object_id, record)
         if now is None:
             return None
-        return Item(key, now.st_mode, now.st_uid, now.st_gid, now.st_size, now.st_mtime_ns)
+        mtime = now.st_mtime_ns
+        if record.freshened and record.freshened[0].ns == mtime:
+            mtime = record.freshened[1].ns
+        return Item(key, now.st_mode, now.st_uid, now.st_gid, now.st_size, mtime)
 
     def _shows_base(self, record: Object) -> bool:
         """What the view has neither written nor removed has lower's content in every tree."""
@@ -123,7 +126,7 @@ class PrivateTree:
                 return data.read(fd, offset, max(0, end - offset))
             if self._shows_base(record):
                 return self._read_base(source.id, record, offset, end)
-            record = _untouched(record) if self.is_baseline else record
+            record = untouched(record) if self.is_baseline else record
             return self._parts.contents.read(self.records, source.id, record, offset, end)
         except OSError as error:
             raise _lost(source.path) from error
@@ -137,7 +140,7 @@ class PrivateTree:
         status = self._appearance.beneath(self.records, object_id, record)
         if status is None or not contents.is_unchanged(base, status):
             raise _lost(self._lower.path(self.records, object_id))
-        fd = contents.source(self.records, object_id, _untouched(record), LOWER)
+        fd = contents.source(self.records, object_id, untouched(record), LOWER)
         return data.read(fd, start, max(0, end - start))
 
     def xattrs(self, item: Item) -> Mapping[bytes, bytes]:
@@ -146,7 +149,7 @@ class PrivateTree:
             return self._lower.xattrs(source.path or b"")
         if self._shows_base(record) and record.base is not None:
             return record.base.attributes.xattrs
-        record = _untouched(record) if self.is_baseline else record
+        record = untouched(record) if self.is_baseline else record
         return self._appearance.attributes(self.records, source.id, record).xattrs
 
     def changed_outside(self, item: Item) -> int:
@@ -155,7 +158,7 @@ class PrivateTree:
         return 0 if status is None else status.st_ctime_ns
 
 
-def _untouched(record: Object) -> Object:
+def untouched(record: Object) -> Object:
     assert record.base is not None
     return Object(record.base.attributes, 0, record.places, record.born, 0, record.base)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from cowfs.engine.private.parts import Parts
 from cowfs.engine.private.publishing.outline import Outline
 from cowfs.engine.private.publishing.reasons import DOUBTFUL
-from cowfs.engine.private.records import ROOT_ID
+from cowfs.engine.private.records import ROOT_ID, Portion
 from cowfs.engine.trees import join
 from cowfs.errors import DamagedStoreError
 from cowfs.results import Problem
@@ -21,10 +21,10 @@ def verify(parts: Parts) -> list[Problem]:
         return [Problem(error.file or f"{parts.store.path}/journal", error.message)]
 
 
-def require_sound(parts: Parts) -> None:
+def require_sound(parts: Parts, portion: Portion | None) -> None:
     """Before a publish."""
     parts.journal.verify_once()
-    problems = [p for p in _layers(parts, Outline(parts.state)) if p.message != DOUBTFUL]
+    problems = [p for p in _layers(parts, Outline(parts.state, portion)) if p.message != DOUBTFUL]
     if problems:
         raise DamagedStoreError(
             f"saved content is damaged: {problems[0].file}",

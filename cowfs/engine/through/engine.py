@@ -3,13 +3,16 @@
 import contextlib
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from cowfs.disk import entries
 from cowfs.engine.conventions import Conventions
 from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Node, Status
 from cowfs.engine.operations import Named
+from cowfs.engine.selection import Selection
 from cowfs.engine.terms import DEFAULT, Terms
-from cowfs.engine.through import held, recovery, tree, verify
+from cowfs.engine.through import held, masks, recovery, tree, verify
 from cowfs.engine.through.files import Files
 from cowfs.engine.through.naming import Naming
 from cowfs.engine.through.outside import ThroughOutside
@@ -17,14 +20,16 @@ from cowfs.engine.through.parts import Parts
 from cowfs.engine.through.past import Past
 from cowfs.engine.through.plan import Plan, Policy
 from cowfs.engine.through.reclaim import Reclaimer
+from cowfs.engine.through.records import MASKS, Mask, Rewind
 from cowfs.engine.through.resolver import Resolver
 from cowfs.engine.through.rewind import Rewinder
 from cowfs.engine.through.survey import Survey
-from cowfs.engine.timeline import Point
+from cowfs.engine.timeline import Point, Retired
 from cowfs.engine.trees import Comparison, Tree
 from cowfs.errors import Error
 from cowfs.results import Problem
 from cowfs.store.store import Store
+from cowfs.store.table import one
 
 
 class ThroughEngine(Engine):
@@ -94,17 +99,12 @@ class ThroughEngine(Engine):
             return []
         return self._live.names(directory)
 
-    def checkpoint(self, name: bytes | None, op: str, pid: int, detail: bytes | None) -> Point:
-        self.parts.images.forget()
-        return super().checkpoint(name, op, pid, detail)
-
     def commit(self, message: bytes | None, pid: int) -> None:
         """The instant of commit is this one transaction, whatever is pending."""
         self.flush()
         landmark = self._landmark()
         self.log.add("commit", pid, message)
         self.timeline.commit(landmark)
-        self.parts.images.forget()
         self.parts.reserve.reset()
         self._history.schedule()
         self.save()
@@ -126,12 +126,62 @@ class ThroughEngine(Engine):
     def plan(self, survey: Survey, policy: Policy) -> Plan:
         return Plan(self.parts, survey, policy)
 
-    def rewind(self, past: Past, plan: Plan, pid: int) -> None:
+    def rewind(
+        self, past: Past, plan: Plan, pid: int, mask: Mask | None = None, path: bytes | None = None
+    ) -> None:
+        self._carry_out(past, plan, Rewind("abort", past.point, past.point, pid, True, mask, path))
+
+    def _carry_out(self, past: Past, plan: Plan, rewind: Rewind) -> None:
         self._history.schedule()
         try:
-            self._rewinder.rewind(past, plan, pid)
+            self._rewinder.rewind(past, plan, rewind)
         finally:
             self.descriptors.close_writable()
+
+    def narrowed(self, point: Point, selection: Selection) -> tuple[Past, Mask]:
+        """For an abort of the selection alone."""
+        past = self.past(point)
+        mask = masks.mask_of(past, selection, commits=False)
+        masks.narrow(past, selection, mask)
+        return past, mask
+
+    def commit_some(
+        self, selection: Selection, message: bytes | None, path: bytes, pid: int
+    ) -> None:
+        """One transaction, like any commit."""
+        past = self.past(self.timeline.baseline)
+        mask, began = masks.mask_of(past, selection, commits=True), self.begin_verb()
+        masks.trace_the_rest(self.parts, past, selection)
+        self.store.journal.put(MASKS, one(began.epoch), replace(mask, landmark=began.landmark))
+        self.log_verb("commit", pid, path, message)
+        self.timeline.settle("commit", began)
+
+    def own_changes(self, retired: Retired) -> Past:
+        """The project without what a verb did to it; for a commit, without what it committed."""
+        assert retired.prior is not None
+        start = retired.prior.began or retired.prior.baseline
+        return Past(self.parts, Resolver(self.parts), start, retired.last + 1, verbatim=True)
+
+    def changes_after(self, retired: Retired) -> Past:
+        start = replace(self.timeline.baseline, epoch=retired.last + 1)
+        return Past(self.parts, Resolver(self.parts), start, verbatim=True)
+
+    def undo(self, verbs: list[Retired], steps: tuple[Past, Plan] | None, pid: int) -> None:
+        """Without steps, the verb was a commit, which left the project alone."""
+        if steps is None:
+            self.flush()
+            self._rewinder.reinstate(verbs, pid)
+        else:
+            point = steps[0].point
+            self._carry_out(*steps, Rewind("undo", point, point, pid, verbs=verbs))
+
+    def revert(self, commit: Retired, past: Past, plan: Plan, pid: int) -> None:
+        """Take a commit's changes out of the project again, and commit that."""
+        self._carry_out(past, plan, Rewind("revert", past.point, past.point, pid, verbs=[commit]))
+
+    def restart(self) -> None:
+        """With nothing pending: take the project as it is now for the baseline."""
+        self.timeline.start(self._landmark())
 
     def verify(self) -> list[Problem]:
         return verify.verify(self.parts)

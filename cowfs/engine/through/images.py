@@ -45,11 +45,12 @@ class Images:
         self._ledger = ledger
         self._unflushed = unflushed
         self._covered: dict[bytes, Spans] = {}
+        self._epoch = 0
         self.rewinding = False
         self.retaining = True
 
     def forget(self) -> None:
-        """The epoch ended, or proposed records were reverted."""
+        """Proposed records were reverted."""
         self._covered.clear()
 
     def save_name(self, directory: int, name: bytes, known: Name) -> None:
@@ -103,6 +104,9 @@ class Images:
         image = self.save_object(node, status, record, with_attributes=True)
         if image is None or not self.retaining:
             return 0
+        if self._epoch != self._timeline.epoch:
+            self._epoch = self._timeline.epoch
+            self.forget()
         key = two(self._timeline.epoch, node.id)
         content = image.content
         if content is None:

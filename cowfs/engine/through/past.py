@@ -3,12 +3,16 @@
 import stat
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
+
+from msgspec.structs import replace
 
 from cowfs.engine.spans import Spans
 from cowfs.engine.through.parts import Parts
 from cowfs.engine.through.records import (
     EXTENTS,
     HOLDS,
+    MASKS,
     NAME_IMAGES,
     OBJECT_IMAGES,
     ROOT_ID,
@@ -52,14 +56,32 @@ class Piece:
 
 
 class Past:
-    """Everything that it does not mention is, at the checkpoint, what it is now."""
+    """Everything that it does not mention is, at the checkpoint, what it is now.
+
+    A `verbatim` one has every epoch of its stretch, retired or not, and heeds no mask.
+    """
 
     def __init__(
-        self, parts: Parts, resolver: Resolver, point: Point, stop: int | None = None
+        self,
+        parts: Parts,
+        resolver: Resolver,
+        point: Point,
+        stop: int | None = None,
+        *,
+        verbatim: bool = False,
     ) -> None:
         self._parts = parts
         self.resolver = resolver
         self.point = point
+        self.verbatim = verbatim
+        self._spans = list(parts.timeline.spans(point.epoch, stop))
+        self._masked: dict[Place | int, list[range]] = defaultdict(list)
+        self._committed: set[int] = set()
+        self._only: set[int] | None = None
+        if verbatim:
+            self._spans = [range(point.epoch, stop or parts.timeline.epoch + 1)]
+        else:
+            self._load_masks()
         self.images: dict[int, dict[bytes, NameImage]] = defaultdict(dict)
         """Of every name that the view touched, by directory."""
         self.names: dict[int, dict[bytes, NameImage]] = defaultdict(dict)
@@ -73,15 +95,34 @@ class Past:
         """Objects that the view changed and an outside edit then took from this place."""
         self._pieces: dict[int, list[Piece]] = {}
         self._paths: dict[int, bytes | None] = {ROOT_ID: b""}
-        for span in parts.timeline.spans(point.epoch, stop):
+        for span in self._spans:
             self._load(one(span.start), one(span.stop))
         self._sift()
         self._find_lost()
 
+    def _load_masks(self) -> None:
+        for key, mask in self._parts.journal.scan(MASKS, one(self.point.epoch)):
+            epochs = range(mask.first, number(key) + 1)
+            subjects: list[Place | int] = [*mask.names, *mask.objects]
+            for subject in subjects:
+                self._masked[subject].append(epochs)
+            self._committed.update(mask.objects if mask.commits else ())
+            if mask.moves_landmark and self.point.epoch in epochs:
+                self.point = replace(self.point, landmark=mask.landmark)
+
+    def _is_masked(self, subject: Place | int, key: bytes) -> bool:
+        return subject in self._masked and any(number(key) in e for e in self._masked[subject])
+
     def _load(self, start: bytes, stop: bytes) -> None:
         for key, name_image in self._parts.journal.scan(NAME_IMAGES, start, stop):
-            self.images[number(key, 1)].setdefault(key[16:], name_image)
+            if self._masked and self._is_masked(Place(number(key, 1), key[16:]), key):
+                continue
+            passed_through = self._is_masked(name_image.child, key)
+            was = replace(name_image, child=0) if passed_through else name_image
+            self.images[number(key, 1)].setdefault(key[16:], was)
         for key, image in self._parts.journal.scan(OBJECT_IMAGES, start, stop):
+            if self._is_masked(number(key, 1), key):
+                continue
             former = self.objects.setdefault(number(key, 1), Former(image))
             former.attributes = former.attributes or image.attributes
             if image.content is not None and not former.whole:
@@ -130,18 +171,41 @@ class Past:
                 self._add(place, NameImage(object_id, former.image.at if former else 0, 0))
                 waiting.append(place.directory)
 
+    def narrow(self, names: set[Place], objects: set[int]) -> None:
+        """Forget all other changes."""
+        former, self.names, self.homes = self.names, defaultdict(dict), {}
+        for directory, images in former.items():
+            for name, image in images.items():
+                if Place(directory, name) in names:
+                    self._add(Place(directory, name), image)
+        self.unmeant = {place: image for place, image in self.unmeant.items() if place in names}
+        self.objects = {key: was for key, was in self.objects.items() if key in objects}
+        self.lost = {key: place for key, place in self.lost.items() if key in objects}
+        self._only = objects
+
     def held(self) -> set[int]:
         """The objects that lost a name since, and that the store was to hold."""
-        return {
+        found = {
             number(key, 1)
-            for span in self._parts.timeline.spans(self.point.epoch)
+            for span in self._spans
             for key, _ in self._parts.journal.scan(HOLDS, one(span.start), one(span.stop))
+            if not self._is_masked(number(key, 1), key)
         }
+        return found if self._only is None else found & self._only
 
     def is_new(self, object_id: int) -> bool:
         """Whether the view made this object since the checkpoint."""
         born = self._parts.ledger.require(object_id).born
-        return born >= self.point.epoch and self._parts.timeline.is_live(born)
+        if born < self.point.epoch or object_id in self._committed:
+            return False
+        return self.verbatim or self._parts.timeline.is_live(born)
+
+    def has_settled_names(self, directory: int) -> bool:
+        return directory in self._settled_directories
+
+    @cached_property
+    def _settled_directories(self) -> set[int]:
+        return {subject.directory for subject in self._masked if isinstance(subject, Place)}
 
     def is_broken(self, object_id: int) -> bool:
         """Whether the saved ranges of a file lack the version that they were cut from."""

@@ -19,6 +19,7 @@ from cowfs.engine.through.records import (
     Remove,
     Restore,
     Step,
+    Touch,
 )
 from cowfs.engine.through.survey import Slot, Survey
 from cowfs.engine.through.tree import ThroughTree
@@ -35,6 +36,8 @@ class Policy:
     """Directories to keep wholly as they are."""
     additive: Sequence[bytes] = ()
     """Directories that get back what they lost, and lose nothing."""
+    touch: bool = False
+    """Files that are put back get a new mtime."""
 
 
 class Plan:
@@ -63,6 +66,8 @@ class Plan:
         self._refuse_the_impossible()
         self._order_names()
         self._order_objects()
+        if policy.touch:
+            self._order_touches()
         for object_id in self._past.held():
             node = self._resolver.node(object_id)
             if node is not None and node.held and not node.is_directory and survey.links(node):
@@ -251,6 +256,12 @@ class Plan:
             self.steps += [Remove(node.id, place, holds[node]) for place in surplus[node]]
         self.steps += [Clear(slot.place, slot.token) for slot in active if slot.tainted]
 
+    def _order_touches(self) -> None:
+        rewritten = {s.object for s in self.steps if isinstance(s, Restore) and s.content}
+        for object_id in sorted(rewritten | self._placed):
+            if stat.S_ISREG(self._parts.ledger.require(object_id).mode):
+                self.steps.append(Touch(object_id))
+
     def _growth(self, item: tuple[int, Former]) -> int:
         object_id, former = item
         size = (
@@ -277,6 +288,7 @@ class Plan:
                 exact = node is None or record.token <= former.image.at
             else:
                 exact = former.content.token == former.image.token
-            times = exact and object_id not in unsettled
+            partly = object_id in unsettled or self._past.has_settled_names(object_id)
+            times = exact and not partly
             step = Restore(object_id, bool(former.contents), bool(former.attributes), times)
             self.steps.append(step)

@@ -14,6 +14,7 @@ from cowfs.engine.through.records import (
     EXTENTS,
     HOLDS,
     INODES,
+    MASKS,
     NAME_IMAGES,
     NAMES,
     OBJECT_IMAGES,
@@ -31,7 +32,7 @@ class Reclaimer(History):
 
     def empty_history(self) -> bool:
         """Delete at once the files of all retired epochs. False if there were none."""
-        self._work, self._due = None, True
+        self.restart()
         found = False
         for key, retired in list(self._journal.scan(HISTORY)):
             if not retired.expired:
@@ -120,6 +121,7 @@ class Reclaimer(History):
                 yield from removal.removing(self._store.trash, name)
 
     def _sweep(self, horizon: int) -> Iterator[None]:
+        yield from self._clear(MASKS, b"", one(horizon))
         for key, _ in self._journal.scan(NAMES):
             known = self._journal.get(NAMES, key)
             if known is not None and known.epoch < horizon:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from cowfs.engine.timeline import Point
+from cowfs.engine.timeline import Point, Retired
 from cowfs.store.saved import Extent
 from cowfs.store.stamps import Stamp, Time
 from cowfs.store.table import Table
@@ -172,23 +172,47 @@ class Release(Struct, frozen=True, array_like=True, tag=6):
     object: int
 
 
-Step = Move | Attach | Remove | Restore | Clear | Release
+class Touch(Struct, frozen=True, array_like=True, tag=7):
+    """Give a file a new mtime, so that build tools see that it has changed."""
+
+    object: int
+
+
+Step = Move | Attach | Remove | Restore | Clear | Release | Touch
 
 
 class Batch(Struct, frozen=True, array_like=True):
     steps: list[Step]
 
 
+class Mask(Struct, frozen=True, array_like=True):
+    """The names and objects that a partial verb settled, from epoch `first` up to its own."""
+
+    first: int
+    names: list[Place]
+    objects: list[int]
+    commits: bool
+    """Its objects then no longer count as new."""
+    moves_landmark: bool
+    landmark: bytes | None = None
+
+
 class Rewind(Struct, frozen=True, array_like=True):
     """A recorded plan that has not been carried out to its end."""
 
-    purpose: Literal["abort", "rollback"]
+    purpose: Literal["abort", "rollback", "undo", "revert"]
+    """A revert takes back a commit of the journal of publishing, which stays in its history."""
     target: Point
     start: Point
     """The tree that the plan began from. Its steps are mutations in this epoch."""
     pid: int
     retaining: bool = True
     """False once displaced work had to be given up for space; there is then no way back."""
+    mask: Mask | None = None
+    path: bytes | None = None
+    """These two make an abort a partial one."""
+    verbs: list[Retired] = []
+    """What an undo or a revert takes back."""
 
 
 # Keys are given after each table.
@@ -202,6 +226,8 @@ HOLDS = Table(b"h", int)  # epoch, id; the value is its size on disk
 EASED = Table(b"E", int)  # id; the value is its true mode
 INTENT = Table(b"i", Intent)
 LEASE = Table(b"l", Lease)
+MASKS = Table(b"c", Mask)  # the last epoch that it covers
+REVERTED = Table(b"r", bool)  # the first epoch of a commit
 LAST_ID = Table(b"D", int)
 REWIND = Table(b"R", Rewind)
 PLAN = Table(b"P", Batch)  # batch number

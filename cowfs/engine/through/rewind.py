@@ -2,7 +2,6 @@
 
 import errno
 from collections.abc import Callable
-from typing import Literal
 
 from msgspec.structs import replace
 
@@ -12,7 +11,9 @@ from cowfs.engine.through.past import Past
 from cowfs.engine.through.plan import Plan, Policy
 from cowfs.engine.through.reclaim import Reclaimer
 from cowfs.engine.through.records import (
+    MASKS,
     PLAN,
+    REVERTED,
     REWIND,
     STEPS_DONE,
     Batch,
@@ -23,7 +24,7 @@ from cowfs.engine.through.records import (
 from cowfs.engine.through.resolver import Resolver
 from cowfs.engine.through.steps import Steps
 from cowfs.engine.through.survey import Survey
-from cowfs.engine.timeline import Point
+from cowfs.engine.timeline import HISTORY, Purport, Retired
 from cowfs.errors import DamagedStoreError, Error
 from cowfs.store.table import one
 
@@ -39,38 +40,40 @@ class Rewinder:
         self._journal = parts.journal
         self._reclaimer = reclaimer
         self._landmark = landmark
+        self._spares_history = False
         parts.frozen = self._journal.get(REWIND, b"") is not None
 
-    def rewind(self, past: Past, plan: Plan, pid: int) -> None:
+    def rewind(self, past: Past, plan: Plan, rewind: Rewind) -> None:
         """Raises with the project as it was, unless not even that could be brought about."""
         if plan.steps:
             self._journal.verify_once()
         verify.require_sound(self._parts, past, plan.steps)
-        self._record("abort", past.point, plan, pid)
+        self._spares_history = bool(rewind.verbs)
+        self._record(rewind, plan)
         self._finish(past, plan.steps, resumed=False)
 
     def resume(self) -> None:
         """Finish the rewind that a kill or a failure left unfinished, if there is one."""
         rewind = self._journal.get(REWIND, b"")
         if rewind is not None:
-            past = Past(self._parts, Resolver(self._parts), rewind.target, rewind.start.epoch)
+            stop = rewind.verbs[0].last + 1 if rewind.verbs else rewind.start.epoch
+            resolver, verbatim = Resolver(self._parts), bool(rewind.verbs)
+            past = Past(self._parts, resolver, rewind.target, stop, verbatim=verbatim)
             steps = [step for _, batch in self._journal.scan(PLAN) for step in batch.steps]
             self._finish(past, steps, resumed=True)
 
-    def _record(
-        self, purpose: Literal["abort", "rollback"], target: Point, plan: Plan, pid: int
-    ) -> None:
+    def _record(self, rewind: Rewind, plan: Plan) -> None:
         """The instant of an abort: once this is written, recovery will see it through."""
         parts = self._parts
         self._with_space(self._flush)
         self._with_space(self._journal.make_room)
+        landmark = self._landmark()
         self._mark_kept(plan)
         self._forget_plan()
         for start in range(0, len(plan.steps), _BATCH):
             self._journal.put(PLAN, one(start), Batch(plan.steps[start : start + _BATCH]))
-        self._journal.put(REWIND, b"", Rewind(purpose, target, parts.timeline.advance(), pid))
+        self._journal.put(REWIND, b"", replace(rewind, start=parts.timeline.advance(landmark)))
         parts.log.tick()
-        parts.images.forget()
         parts.frozen = True
 
     def _mark_kept(self, plan: Plan) -> None:
@@ -138,14 +141,41 @@ class Rewinder:
         parts.easing.restore()
         self._forget_plan()
         if rewind.purpose == "abort":
-            target = rewind.target
-            parts.log.add("abort", rewind.pid, target.label)
-        parts.timeline.rewound(rewind.target, landmark)
-        parts.images.forget()
+            self._conclude_abort(rewind, landmark)
+        elif rewind.purpose == "undo":
+            self.reinstate(rewind.verbs, rewind.pid)
+        elif rewind.purpose == "revert":
+            self._journal.put(REVERTED, one(rewind.verbs[0].first), True)
+            parts.timeline.expect(Purport(), [])
+            parts.timeline.commit(landmark)
+        else:
+            parts.timeline.expect(Purport(), [])
+            parts.timeline.rewound(rewind.target, landmark, rewind.start)
         parts.frozen = False
         if not parts.timeline.mutations:
             parts.reserve.reset()
         self._journal.write()
+
+    def _conclude_abort(self, rewind: Rewind, landmark: bytes | None) -> None:
+        parts, key = self._parts, one(self._parts.timeline.epoch)
+        parts.log_verb("abort", rewind.pid, rewind.path, rewind.target.label)
+        if rewind.mask is None:
+            parts.timeline.rewound(rewind.target, landmark, rewind.start)
+        else:
+            self._journal.put(MASKS, key, replace(rewind.mask, landmark=landmark))
+            parts.timeline.settle("abort", rewind.start)
+        if not rewind.retaining and (retired := self._journal.get(HISTORY, key)):
+            self._journal.put(HISTORY, key, replace(retired, expired=True))
+
+    def reinstate(self, verbs: list[Retired], pid: int) -> None:
+        """The project is as it was before these verbs. Their steps, and those that took them
+        back, stay among the live epochs, whose before-images are as true as any."""
+        parts = self._parts
+        self._journal.put(MASKS, one(verbs[0].last), None)
+        parts.timeline.reinstate(verbs, keep_newer_points=True)
+        parts.timeline.advance()
+        parts.log_verb("undo", pid, None, verbs[0].kind.encode())
+        self._reclaimer.restart()
 
     def _sync(self, past: Past) -> None:
         """A power cut must not leave half a rewind and no plan, in fast mode either."""
@@ -157,18 +187,19 @@ class Rewinder:
     def _roll_back(self, cause: OSError | DamagedStoreError) -> Error:
         parts, rewind = self._parts, self._current()
         reason = getattr(cause, "strerror", None) or str(cause)
+        verb = "undo" if rewind.verbs else "abort"
         try:
-            if rewind.purpose == "abort" and rewind.retaining:
+            if rewind.purpose != "rollback" and rewind.retaining:
                 past = Past(parts, Resolver(parts), rewind.start)
                 plan = Plan(parts, Survey(parts, past), Policy(force=True))
-                self._record("rollback", rewind.start, plan, rewind.pid)
+                self._record(Rewind("rollback", rewind.start, rewind.start, rewind.pid), plan)
                 self._apply(past, plan.steps, resumed=False)
                 self._conclude()
-                return Error(f"the abort failed and was taken back: {reason}")
+                return Error(f"the {verb} failed and was taken back: {reason}")
         except (OSError, Error):
             pass  # The recorded plan stands, and the error below says so.
         return Error(
-            f"an abort is unfinished: {reason}",
+            f"an {verb} is unfinished: {reason}",
             hint="nothing is lost, and the view is read-only until any cowfs command"
             " can finish it; remove the cause and run `cowfs status`",
         )
@@ -185,9 +216,13 @@ class Rewinder:
 
     def _free_space(self) -> bool:
         self._parts.descriptors.close_cached()  # They may be all that keeps a deleted file.
-        if self._parts.reserve.release() or self._reclaimer.empty_history():
-            return True
         rewind = self._journal.get(REWIND, b"")
+        if self._parts.reserve.release():
+            return True
+        if self._spares_history or (rewind is not None and rewind.verbs):
+            return False  # An undo lives on it.
+        if self._reclaimer.empty_history():
+            return True
         if rewind is None or rewind.purpose != "abort":
             return False
         self._journal.put(REWIND, b"", replace(rewind, retaining=False))

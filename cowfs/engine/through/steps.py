@@ -7,7 +7,7 @@ import stat
 
 from msgspec.structs import replace
 
-from cowfs.disk import data, entries
+from cowfs.disk import clock, data, entries
 from cowfs.engine.nodes import READ, Caller, Node
 from cowfs.engine.through.files import Files
 from cowfs.engine.through.images import BLOCK
@@ -25,6 +25,7 @@ from cowfs.engine.through.records import (
     Restore,
     Rewind,
     Step,
+    Touch,
 )
 
 _ENTER = stat.S_IWUSR | stat.S_IXUSR
@@ -55,6 +56,8 @@ class Steps:
                 self._restore(step)
             case Release():
                 self._release(self._resolver.node(step.object))
+            case Touch():
+                self._touch(self._resolver.node(step.object))
             case Clear(place, token):
                 known = self._ledger.name(place.directory, place.name)
                 if known is not None and not self._is_newer(known.token):
@@ -127,6 +130,12 @@ class Steps:
     def _release(self, node: Node | None) -> None:
         if node and node.held and node.parent is not None and not self._is_still_needed(node):
             self._naming.release(node)
+
+    def _touch(self, node: Node | None) -> None:
+        if node is not None and node.parent is not None:
+            self._caches.stale_attributes(node)
+            with contextlib.suppress(PermissionError):  # Only an owner may set times.
+                self._files.set_times(node, None, clock.now(), REWIND)
 
     def _remake(self, object_id: int, directory: Node, name: bytes) -> None:
         former = self._past.objects.get(object_id)

@@ -55,8 +55,11 @@ class Survey:
         for slot in list(self.slots.values()):
             if slot.now is not None and not slot.tainted and slot.now.id not in self._wanted:
                 self._inspect(slot.now)
-        self._find_strays()
-        self.casualties = [key for key in {*past.held(), *past.objects} if self._is_casualty(key)]
+        # An undo takes out of the project just what its verb brought in, new or not.
+        suspects = set() if past.verbatim else {*past.held(), *past.objects}
+        if not past.verbatim:
+            self._find_strays()
+        self.casualties = [key for key in suspects if self._is_casualty(key)]
         """Outside work that the view deleted, and that the checkpoint has no place for."""
         self._notable += filter(None, map(past.path, self.casualties))
 
@@ -139,7 +142,8 @@ class Survey:
 
     def _inspect(self, top: Node) -> None:
         """Find what a departing directory holds that is not the view's own new work."""
-        waiting = [top] if top.is_directory and self.past.is_new(top.id) else []
+        goes_whole = top.is_directory and (self.past.verbatim or self.past.is_new(top.id))
+        waiting = [top] if goes_whole else []
         while waiting:
             directory = waiting.pop()
             if directory.pristine:

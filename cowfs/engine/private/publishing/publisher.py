@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from cowfs.disk import entries, flushing, removal
 from cowfs.disk.libc import through
-from cowfs.engine.conventions import Conventions
 from cowfs.engine.nodes import Node
 from cowfs.engine.private.contents import ROLLED_BACK
 from cowfs.engine.private.parts import Parts
@@ -22,16 +21,31 @@ from cowfs.engine.private.publishing.apply import Applier
 from cowfs.engine.private.publishing.extras import Extras
 from cowfs.engine.private.publishing.outline import Outline
 from cowfs.engine.private.publishing.plan import plan
-from cowfs.engine.private.records import PUBLISHING, RECEIPTS, UNTIDY
+from cowfs.engine.private.records import (
+    COMMITTING,
+    PUBLISHING,
+    RECEIPTS,
+    UNDOING,
+    UNNOTED,
+    UNTIDY,
+    Committing,
+    Portion,
+    Undoing,
+)
 from cowfs.engine.rulings import Rulings
 from cowfs.engine.through.engine import ThroughEngine
-from cowfs.engine.through.plan import Policy
-from cowfs.engine.through.records import HOLDS
+from cowfs.engine.through.past import Past
+from cowfs.engine.through.plan import Plan, Policy
+from cowfs.engine.through.records import HOLDS, REVERTED
 from cowfs.engine.through.resolver import Resolver
+from cowfs.engine.timeline import HISTORY, Purport, Retired
 from cowfs.engine.trees import Tree
 from cowfs.errors import Error
 from cowfs.results import Side
+from cowfs.store.stamps import stamp_of
 from cowfs.store.table import number, one
+
+UndoPlanner = Callable[[ThroughEngine, Retired], tuple[Past, Plan]]
 
 
 class Publisher:
@@ -50,23 +64,26 @@ class Publisher:
         self._name = name
         self._tree = tree
 
-    def plan(self, side: Side | None) -> tuple[Actions, Rulings]:
+    def plan(self, side: Side | None, portion: Portion | None) -> tuple[Actions, Rulings]:
         """What a publish would do."""
         with self._turn() as project:
-            return self._plan(project, side, None)
+            return self._plan(project, side, portion, None)
 
     def publish(
-        self, side: Side | None, message: bytes | None, tokens: list[bytes], pid: int
+        self, side: Side | None, order: Committing, tokens: list[bytes]
     ) -> tuple[Actions, Rulings]:
         """Returns once the project has it all. Raises with the project as it was."""
         with self._turn() as project:
-            receipt = os.urandom(16)
+            receipt, pid = os.urandom(16), order.pid
+            project.restart()
+            self._parts.timeline.expect_publish(project.timeline.epoch)
+            self._journal.put(COMMITTING, b"", order)
             self._journal.put(PUBLISHING, b"", receipt)
             self._journal.sync()
             self._parts.frozen = True
             applier, extras = Applier(self._parts, project, pid), Extras(project, pid)
             try:
-                actions, rulings = self._plan(project, side, extras)
+                actions, rulings = self._plan(project, side, order.portion, extras)
                 actions.refuse_conflicts()
                 applier.apply(actions)
                 for path, content in rulings.written.items():
@@ -86,10 +103,38 @@ class Publisher:
                 raise
             project.store.journal.put(RECEIPTS, self._uid, receipt)
             project.store.journal.put(UNTIDY, one(project.timeline.epoch), tokens)
-            project.commit(message, pid)
+            project.timeline.expect(Purport(idle=not project.timeline.mutations), [])
+            project.commit(order.message, pid)
             project.barriers.pay_if_strict()  # The instant of commit.
             self._tidy(project)
         return actions, rulings
+
+    def revert(self, publish: int, plan_undo: UndoPlanner, undoing: Undoing | None) -> None:
+        """Take a publish out of the project again. Without `undoing`, only see that it can be."""
+        with self._turn() as project:
+            commit = project.store.journal.get(HISTORY, one(publish))
+            if commit is None or commit.expired:
+                raise Error(
+                    "the project's history no longer has what that commit replaced",
+                    hint="the `[history]` settings decide how much is kept",
+                )
+            past, steps = plan_undo(project, commit)
+            if undoing is not None:
+                self._journal.put(UNDOING, b"", undoing)
+                self._journal.sync()
+                self._parts.frozen = True
+                self._expect_return(project, past, steps)
+                project.revert(commit, past, steps, undoing.pid)
+                project.barriers.pay_if_strict()
+                self._note_returned(project)
+
+    def was_reverted(self, publish: int) -> bool:
+        with self._turn() as project:
+            return bool(project.store.journal.get(REVERTED, one(publish)))
+
+    def collect(self, *, everything: bool) -> None:
+        with self._turn() as project:
+            project.collect(everything=everything)
 
     def was_published(self) -> bool:
         """After a kill: whether the publish in flight got as far as its commit."""
@@ -101,13 +146,18 @@ class Publisher:
     def forget(self) -> None:
         """No publish is in flight any more. The caller writes this along with its own records."""
         self._journal.put(PUBLISHING, b"", None)
+        self._journal.put(COMMITTING, b"", None)
         self._parts.frozen = False
 
     def _plan(
-        self, project: ThroughEngine, side: Side | None, extras: Extras | None
+        self,
+        project: ThroughEngine,
+        side: Side | None,
+        portion: Portion | None,
+        extras: Extras | None,
     ) -> tuple[Actions, Rulings]:
         self._catch_up()  # With what others published while this view waited for its turn.
-        parts, outline = self._parts, Outline(self._parts.state)
+        parts, outline = self._parts, Outline(self._parts.state, portion)
         while True:
             planner = plan(parts, project, outline, Rulings(), side)
             if not planner.touched:
@@ -130,13 +180,13 @@ class Publisher:
             if not os.path.lexists(commons.publishing):
                 draft = commons.publishing + ".new"
                 removal.remove_tree(draft)
-                ThroughEngine(root, draft, Conventions(), create=True).close()
+                ThroughEngine(root, draft, self._parts.conventions, create=True).close()
                 entries.rename(
                     commons.directory, b"publishing.new", commons.directory, b"publishing"
                 )
                 flushing.flush(commons.directory)
             terms = replace(self._parts.terms, quota=None)
-            project = ThroughEngine(root, commons.publishing, Conventions(), terms=terms)
+            project = ThroughEngine(root, commons.publishing, self._parts.conventions, terms=terms)
             with contextlib.closing(project), project:
                 project.prepare()
                 self._take_back(project)
@@ -145,17 +195,32 @@ class Publisher:
 
     def _take_back(self, project: ThroughEngine) -> None:
         """Rewind what is pending. Whatever the user has edited since stays."""
-        if not project.timeline.mutations:
+        if project.timeline.mutations:
+            past = project.past(project.timeline.baseline)
+            steps = project.plan(project.survey(past), Policy())
+            self._expect_return(project, past, steps)
+            project.timeline.expect(Purport(), [])
+            project.rewind(past, steps, os.getpid())
+        self._note_returned(project)
+
+    def _expect_return(self, project: ThroughEngine, past: Past, steps: Plan) -> None:
+        """The files that a rewind puts back get new ctimes, and the views must not take those for
+        edits. The list outlasts a kill."""
+        journal = project.store.journal
+        returning = {*past.objects, *past.homes}.difference(steps.kept_objects)
+        journal.put(UNNOTED, b"", sorted(returning.union(journal.get(UNNOTED, b"") or ())))
+
+    def _note_returned(self, project: ThroughEngine) -> None:
+        journal, resolver = project.store.journal, Resolver(project.parts)
+        returned = journal.get(UNNOTED, b"")
+        if returned is None:
             return
-        past = project.past(project.timeline.baseline)
-        steps = project.plan(project.survey(past), Policy())
-        project.rewind(past, steps, os.getpid())
-        kept = set(steps.kept_objects)
-        for object_id in {*past.objects, *past.homes} - kept:
-            node = past.resolver.node(object_id)
-            if node is not None and node.kind == stat.S_IFREG:
-                with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):  # The next turn tries again.
+            for node in filter(None, map(resolver.node, returned)):
+                known = project.parts.ledger.require(node.id).stamp
+                if node.kind == stat.S_IFREG and stamp_of(project.parts.live.status(node)) == known:
                     self._note(project, node, ROLLED_BACK)
+            journal.put(UNNOTED, b"", None)
 
     def _note(self, project: ThroughEngine, node: Node, note: bytes) -> None:
         path = self._parts.commons.note_version(project.parts.live.status(node), note)

@@ -1,0 +1,31 @@
+"""`cowfs undo`."""
+
+from argparse import ArgumentParser, Namespace
+
+from cowfs.cli import render
+from cowfs.cli.console import Stream, count
+from cowfs.cli.context import Context
+from cowfs.results import Undone
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="only show what would be undone")
+
+
+def run(context: Context, options: Namespace) -> None:
+    undone = context.view().undo(dry_run=options.dry_run)
+    if context.console.as_json:
+        context.console.json(undone)
+    else:
+        _describe(context.console.out, undone)
+
+
+def _describe(out: Stream, undone: Undone) -> None:
+    if undone.op is None or undone.time is None:
+        out.line("nothing to undo")
+        return
+    verb = "would undo" if undone.dry_run else "undid"
+    what = count(len(undone.changes), "change") if undone.changes else "its changes"
+    note = f" ({undone.message})" if undone.message else ""
+    out.line(f"{verb} the {undone.op} of {render.moment(undone.time)}{note}: {what} pending again")
+    render.some_changes(out, undone.changes, everything=undone.dry_run)

@@ -1,0 +1,69 @@
+"""From the paths that a user names to the part of the pending changes that a verb settles."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cowfs.engine.conventions import Conventions
+from cowfs.engine.selection import Outline, Selection, lies_under, select
+from cowfs.engine.trees import Comparison, find, join, within
+from cowfs.errors import RefusedError, UsageError
+from cowfs.review.changes import Difference, differences
+
+
+@dataclass(frozen=True)
+class Choice:
+    trees: Comparison
+    selection: Selection
+    found: list[Difference]
+    completed: list[str]
+    """The paths that come along, though nobody named them."""
+    is_everything: bool
+
+
+def choose(
+    trees: Comparison, conventions: Conventions, paths: Sequence[bytes], winner: int
+) -> Choice:
+    if unknown := [p for p in paths if not find(trees.old, p) and not find(trees.new, p)]:
+        raise UsageError(
+            "no such path in the view, before or after its changes:",
+            paths=map(os.fsdecode, unknown),
+            hint="`cowfs diff --stat` lists the changed paths",
+        )
+    tops = {top for path in paths for top in _inseparable(path, conventions)}
+    selection = select(Outline(trees), tops, winner)
+    if selection.swallowed:
+        raise RefusedError(
+            "these directories were replaced as a whole, so a part of them cannot be settled:",
+            paths=sorted(map(os.fsdecode, selection.swallowed)),
+            hint="name the directories too",
+        )
+    everything = differences(trees, conventions)
+    found = [each for each in everything if _is_chosen(each, selection)]
+    named = set(paths)
+    completed = {
+        _repository_of(side.path)
+        for each in found
+        for side in (each.old, each.new)
+        if side and not lies_under(side.path, named)
+        if each.kind == "renamed" or not any(within(path, side.path) for path in named)
+    }
+    return Choice(
+        trees, selection, found, sorted(map(os.fsdecode, completed)), len(found) == len(everything)
+    )
+
+
+def _is_chosen(each: Difference, selection: Selection) -> bool:
+    return any(side and side.item.key in selection.objects for side in (each.old, each.new))
+
+
+def _inseparable(path: bytes, conventions: Conventions) -> list[bytes]:
+    """A part of a repository, or a database without its log, would be a corrupt one."""
+    directory, _, name = path.rpartition(b"/")
+    companions = [join(directory, other) for other in conventions.companions(name)]
+    return [_repository_of(path), *companions]
+
+
+def _repository_of(path: bytes) -> bytes:
+    names = path.split(b"/")
+    return b"/".join(names[: names.index(b".git") + 1]) if b".git" in names else path

@@ -1,0 +1,68 @@
+"""Deciding whether a commit or an abort can be undone without costing anybody newer work."""
+
+import os
+from collections.abc import Iterable
+
+from cowfs.engine.conventions import Conventions
+from cowfs.engine.selection import Outline, lies_under
+from cowfs.engine.through.engine import ThroughEngine
+from cowfs.engine.through.past import Past
+from cowfs.engine.through.plan import Plan, Policy
+from cowfs.engine.timeline import Retired
+from cowfs.engine.trees import Comparison
+from cowfs.errors import OutsideEditError, RefusedError
+from cowfs.review import aborting
+from cowfs.review.changes import differences
+
+
+def changed_paths(trees: Comparison, conventions: Conventions) -> set[bytes]:
+    """With those that only name another object of the same content, and without caches."""
+    outline = Outline(trees)
+    paths = {
+        path
+        for name in outline.names()
+        if outline.is_changed(name)
+        for path in outline.paths(name)
+        if not conventions.has_essence(path)
+    }
+    found = differences(trees, conventions, open_new=False)
+    paths.update(side.path for each in found for side in (each.old, each.new) if side)
+    return {path for path in paths if not conventions.is_volatile(path)}
+
+
+def refuse_overlap(verb: str, affected: Iterable[bytes], newer: set[bytes]) -> None:
+    """A directory stands for all in it, on either side."""
+    affected = set(affected)
+    clashes = {path for path in newer if lies_under(path, affected)}
+    clashes.update(path for path in affected if lies_under(path, newer))
+    if clashes:
+        raise RefusedError(
+            f"undoing the {verb} would overwrite newer changes:",
+            paths=sorted(os.fsdecode(path or b".") for path in clashes),
+            hint="nothing was changed; undo works again once those paths are as it left them",
+        )
+
+
+def plan_undo(
+    engine: ThroughEngine, retired: Retired, verb: str, conventions: Conventions
+) -> tuple[Past, Plan]:
+    """The steps that take back what one verb did to the project."""
+    past = engine.own_changes(retired)
+    outlook = aborting.look_ahead(engine, past, engine.compare(past), conventions)
+    affected = [slot.path for slot in outlook.survey.slots.values()]
+    affected += [
+        path
+        for key, former in past.objects.items()
+        if former.attributes and (path := past.path(key)) is not None
+    ]
+    newer = changed_paths(engine.compare(engine.changes_after(retired)), conventions)
+    refuse_overlap(verb, affected, newer)
+    moved = [top + b"/HEAD" for top in outlook.repositories.moved]
+    if outlook.tainted or moved:
+        raise OutsideEditError(
+            f"undoing the {verb} would overwrite newer edits in the project:",
+            paths=map(os.fsdecode, [*moved, *outlook.tainted]),
+            hint="nothing was changed",
+        )
+    policy = Policy(additive=outlook.repositories.additive)
+    return past, engine.plan(outlook.survey, policy)
