@@ -1,7 +1,6 @@
 """A commit-biased copy-on-write filesystem: mount a project, work in it, then commit or abort."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from cowfs.errors import (
     BusyError,
@@ -20,6 +19,8 @@ from cowfs.errors import (
     UsageError,
 )
 
+# Not typing's: a Ctrl-C during that slow import would come before the command can answer it.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cowfs.api.diff import Diff
     from cowfs.api.view import View

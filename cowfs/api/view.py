@@ -9,6 +9,7 @@ from typing import Self, get_args
 
 from msgspec import convert
 
+from cowfs.api import history
 from cowfs.api.diff import Diff
 from cowfs.errors import Error, PathError, UsageError
 from cowfs.results import (
@@ -114,11 +115,15 @@ class View:
         request = messages.Diff(_reference(start), _reference(end), review, self._under(paths))
         return Diff(self._session, request, convert(self._session.call(request), list[Change]))
 
-    def log(self, *, limit: int | None = None) -> list[LogEntry]:
-        """Oldest first. `limit` keeps the newest."""
+    def log(self, *, limit: int | None = None, paths: Iterable[StrPath] = ()) -> list[LogEntry]:
+        """Oldest first. `paths` keeps what concerns them, and `limit` the newest of that."""
         if limit is not None and limit < 0:
             raise UsageError("the limit cannot be negative")
-        return convert(self._session.call(messages.Log(limit)), list[LogEntry])
+        named = [paths] if isinstance(paths, str | os.PathLike) else paths
+        under = list(map(self._relative, named))
+        request = messages.Log(None if under else limit)
+        entries = convert(self._session.call(request), list[LogEntry])
+        return history.concerning(entries, under, limit) if under else entries
 
     def checkpoint(self, name: str | None = None) -> Checkpoint:
         return convert(self._session.call(messages.Checkpoint(name)), Checkpoint)
@@ -224,11 +229,7 @@ class View:
         )
         aborted = convert(self._session.call(request), Aborted)
         if not dry_run:
-            self._session.revisit(
-                change.old_path
-                for change in aborted.changes
-                if change.old_path and change.type == "directory"
-            )
+            self._session.announce(aborted.changes)
         return aborted
 
     def check(self) -> list[Problem]:

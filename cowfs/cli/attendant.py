@@ -36,7 +36,7 @@ class Attendant(attendance.Attendant):
         self._console = console
         self._delegated: str | None = None
         self._completed: str | None = None
-        self._expendable = False
+        self._listening = self._expendable = False
         self._indicator: Indicator | None = None
 
     @contextmanager
@@ -65,10 +65,18 @@ class Attendant(attendance.Attendant):
         finally:
             self._listening = False
 
-    def report(self) -> int:
-        """Say in one line what became of the verb, and return the exit status."""
+    def report(self, passing: BaseException | None = None) -> int:
+        """Say in one line what became of the verb, and return the exit status.
+
+        `passing` is what the verb was raising when a Ctrl-C that had been held took effect.
+        """
         console = self._console
         self.answering()
+        if isinstance(passing, Error):
+            with suppress(OSError):
+                console.fail(passing)
+                console.out.file.flush()
+            return INTERRUPTED
         if self._delegated:
             text = f"the view's daemon goes on with the {self._delegated}; see `cowfs log`"
         elif self._completed and self.verb in _SINGLE_STEP:

@@ -66,6 +66,8 @@ class Console:
 
     def __init__(self, *, as_json: bool) -> None:
         self.as_json = as_json
+        self.answered = False
+        """Whether the one JSON object has been printed."""
         self.out = Stream(sys.stdout)
         self.err = Stream(sys.stderr)
 
@@ -75,6 +77,7 @@ class Console:
         indent = 2 if self.out.is_terminal else None
         # json leaves DEL as it is.
         text = json.dumps(to_builtins(value), indent=indent).replace("\x7f", "\\u007f")
+        self.answered = True
         self.out.file.write(text + "\n")
 
     def warn(self, text: str) -> None:

@@ -8,40 +8,44 @@ from importlib import import_module
 
 from cowfs import __version__
 from cowfs.cli.arguments import Parser, split_verb, wants_json
+from cowfs.cli.attendant import Attendant
 from cowfs.cli.console import Console
 from cowfs.cli.context import Context
 from cowfs.errors import Error, UsageError
 
-# What a shell reports of a command that SIGINT or SIGPIPE ended.
-_INTERRUPTED = 130
+# What a shell reports of a command that SIGPIPE ended.
 _PIPE_CLOSED = 141
 
 
-def main(arguments: list[str] | None = None) -> int:
+def main(arguments: list[str] | None = None, *, exiting: bool = False) -> int:
+    """`exiting` says that the process ends with this call."""
     arguments = sys.argv[1:] if arguments is None else arguments
     _prepare_streams()
     console = Console(as_json=wants_json(arguments))
-    try:
-        status = _report(console, arguments)
-        sys.stdout.flush()
-    except KeyboardInterrupt:
-        status = _INTERRUPTED
-    except BrokenPipeError:
-        status = _PIPE_CLOSED
-    except OSError as error:
-        status = 1
-        with suppress(OSError):
-            console.err.labelled("error:", "red", f"cannot write the output: {error.strerror}")
-    else:
+    attendant = Attendant(console)
+    with attendant.installed(exiting=exiting):
+        try:
+            with attendant.listening():
+                status = _report(console, attendant, arguments)
+                sys.stdout.flush()
+        except KeyboardInterrupt as interrupt:
+            status = attendant.report(interrupt.__context__)
+        except BrokenPipeError:
+            status = attendant.report() if attendant.presses else _PIPE_CLOSED
+        except OSError as error:
+            status = 1
+            with suppress(OSError):
+                console.err.labelled("error:", "red", f"cannot write the output: {error.strerror}")
+        else:
+            return attendant.report() if attendant.presses else status
+        # Python would try the buffered output again as it exits, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return status
-    # Python would try the buffered output again as it exits, and complain.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return status
 
 
-def _report(console: Console, arguments: list[str]) -> int:
+def _report(console: Console, attendant: Attendant, arguments: list[str]) -> int:
     try:
-        return _run(console, arguments)
+        return _run(console, attendant, arguments)
     except Error as error:
         return console.fail(error)
     except BrokenPipeError:
@@ -49,14 +53,18 @@ def _report(console: Console, arguments: list[str]) -> int:
     except OSError as error:
         return console.fail(Error(str(error)))
     except Exception as error:
+        if attendant.presses:
+            # An import, or a lock, may make another exception of it.
+            raise KeyboardInterrupt from None
         if os.environ.get("COWFS_TRACEBACK"):
             raise
         hint = "this is a bug in cowfs; COWFS_TRACEBACK=1 shows where"
         return console.fail(Error(f"internal error: {error!r}", hint=hint))
 
 
-def _run(console: Console, arguments: list[str]) -> int:
+def _run(console: Console, attendant: Attendant, arguments: list[str]) -> int:
     name, rest = split_verb(arguments)
+    attendant.verb = name or ""
     parser = Parser(name)
     verb = None if name is None else import_module(f"cowfs.cli.verbs.{name}")
     if verb is not None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 
-from cowfs.service import wire
+from cowfs.service import interrupts, wire
 from cowfs.service.messages import Request
 
 Sink = Callable[[bytes], object]
@@ -51,13 +51,22 @@ class Connection:
         """After a fork, parent and child would read each other's replies."""
         return self._socket.fileno() >= 0 and self._opened_by == os.getpid()
 
-    def call(self, request: Request, payload: bytes = b"", sink: Sink | None = None) -> Any:
-        """Send a request and return its result. The reply's payload goes to `sink` in pieces."""
+    def call(
+        self,
+        request: Request,
+        payload: bytes = b"",
+        sink: Sink | None = None,
+        on_start: Callable[[], object] = lambda: None,
+    ) -> Any:
+        """Send a request and return its result. The reply's payload goes to `sink` in pieces.
+
+        After a KeyboardInterrupt the daemon acts on it only if `on_start` has been called.
+        """
         head = wire.frame(request, len(payload))
         wire.check_request_size(len(head) - wire.HEADER.size, len(payload))
         self._started = False
         try:
-            self._send(head, payload)
+            self._submit(head, payload, on_start)
             reply = self._receive(None)
             if "started" in reply:
                 self._started = True
@@ -84,7 +93,7 @@ class Connection:
             os.close(process)
 
     def hang_up(self) -> None:
-        """From another thread: end a wait for the daemon."""
+        """Any thread may end a wait for the daemon. What has arrived can still be read."""
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
 
@@ -93,6 +102,25 @@ class Connection:
 
     def __del__(self) -> None:
         self.close()
+
+    def _submit(self, head: bytes, payload: bytes, on_start: Callable[[], object]) -> None:
+        try:
+            with interrupts.allowed():
+                self._send(head, payload)
+                if self._is_answered():
+                    on_start()
+        except KeyboardInterrupt:
+            # From here on the daemon cannot announce the start, and without that it does not act.
+            self.hang_up()
+            if self._is_answered():
+                on_start()
+            raise
+
+    def _is_answered(self) -> bool:
+        try:
+            return bool(self._socket.recv(1, socket.MSG_PEEK))
+        except ConnectionError:
+            return False
 
     def _send(self, head: bytes, payload: bytes) -> None:
         try:

@@ -46,8 +46,9 @@ class Client:
             pass
 
     async def announce_start(self) -> None:
+        """Raises if the client has hung up, which is how it takes back a request."""
         # Sent under the daemon's lock, which a client that does not read must not keep.
-        with trio.move_on_after(_ANNOUNCE_SECONDS), suppress(*_GONE):
+        with trio.move_on_after(_ANNOUNCE_SECONDS):
             await self._stream.send_all(wire.frame({"started": True}))
 
     async def send(self, outcome: Reply | Error) -> None:

@@ -62,6 +62,9 @@ class Daemon:
         if isinstance(call.request, messages.Requests):
             await client.send(verbs.Reply(self._mount.requests))
             return
+        if isinstance(call.request, messages.Progress):
+            await client.send(verbs.Reply(self._workspace.engine.progress.stage))
+            return
         async with self._turn:
             if self._unmounted or self._ended.is_set():
                 # Hanging up before the start tells the client to find the view afresh.

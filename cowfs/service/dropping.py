@@ -1,20 +1,20 @@
 """Removing a view, which never takes pending changes' means of rewinding with it."""
 
 import os
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from cowfs.errors import DamagedStoreError, Error, PendingChangesError, RefusedError
-from cowfs.service import claim, messages, mountpoints, stores, wire
+from cowfs.service import attendance, claim, messages, mountpoints, stores, wire
 from cowfs.service.connection import Connection, DisconnectedError
 from cowfs.service.lock import ViewLock
-from cowfs.service.registry import Entry, Record, Registry, Slot
+from cowfs.service.registry import Entry, Record, Registry
 from cowfs.service.session import Session
 from cowfs_linux import mounts
 
 
 def drop(session: Session, *, force: bool) -> None:
     """`force` aborts pending changes and detaches a busy mount. It overwrites no outside edit."""
-    with wire.os_errors_translated(), session.watch():
+    with attendance.whole("drop", session.stage), wire.os_errors_translated(), session.watch():
         _refuse_while_mounted(session, force=force)
         with session.stop(force=force), claim.share(session.record.project):
             record = session.slot.load()
@@ -22,7 +22,7 @@ def drop(session: Session, *, force: bool) -> None:
                 if stores.project_is_missing(record):
                     _refuse_without_project(record, force=force)
                 else:
-                    _settle(session.slot, force=force)
+                    _settle(session, force=force)
             erase(Entry(session.slot, record))
             sweep(session.registry, record.project)
 
@@ -68,13 +68,14 @@ def _refuse_while_mounted(session: Session, *, force: bool) -> None:
             pass
 
 
-def _settle(slot: Slot, *, force: bool) -> None:
+def _settle(session: Session, *, force: bool) -> None:
+    slot = session.slot
     if force and slot.load().mode == "private":
         # Its changes go with its store. Opening that finishes or takes back a killed publish.
         with suppress(DamagedStoreError):
             stores.open_workspace(slot).close()
         return
-    with closing(stores.open_workspace(slot)) as workspace:
+    with session.opened() as workspace:
         if force:
             workspace.abort(everything=True, pid=os.getpid())
         else:

@@ -30,6 +30,9 @@ class _Hold:
             self.open = was_open
 
 
+_holds: list[_Hold] = []
+
+
 @contextmanager
 def held() -> Iterator[None]:
     """A SIGINT within the block takes effect at its end."""
@@ -39,9 +42,11 @@ def held() -> Iterator[None]:
         return
     hold = _Hold(handler)
     signal.signal(signal.SIGINT, hold)
+    _holds.append(hold)
     try:
         yield
     finally:
+        _holds.pop()
         signal.signal(signal.SIGINT, handler)
         hold.deliver()
 
@@ -63,8 +68,7 @@ def allowed() -> Iterator[None]:
 
 def pending() -> bool:
     """Whether a SIGINT is being held."""
-    hold = signal.getsignal(signal.SIGINT)
-    return isinstance(hold, _Hold) and hold.pending
+    return any(hold.pending for hold in _holds)
 
 
 def _in_main_thread() -> bool:

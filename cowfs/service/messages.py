@@ -34,6 +34,10 @@ class Requests(JournalQuery, frozen=True):
     pass
 
 
+class Progress(JournalQuery, frozen=True):
+    """How far the verb at work has come. It does not wait for its turn."""
+
+
 class Diff(Query, frozen=True):
     start: str | None = None
     end: str | None = None
@@ -143,6 +147,7 @@ AnyRequest = (
     Describe
     | Warnings
     | Requests
+    | Progress
     | Diff
     | Patch
     | Log

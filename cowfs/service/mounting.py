@@ -10,9 +10,11 @@ import msgspec
 
 from cowfs.errors import BusyError, Error, UnknownViewError, UsageError
 from cowfs.service import (
+    attendance,
     claim,
     dropping,
     forking,
+    interrupts,
     messages,
     mountpoints,
     settings,
@@ -50,7 +52,7 @@ def view_name(given: str | None) -> str:
 
 def mount(registry: Registry, order: Order) -> Session:
     """Return once the view serves. If it already does, that is no error."""
-    with wire.os_errors_translated(), stuck.watch(registry):
+    with attendance.whole("mount"), wire.os_errors_translated(), stuck.watch(registry):
         mounting = _Mounting(registry, order)
         while True:
             way = mounting.reach()
@@ -59,7 +61,8 @@ def mount(registry: Registry, order: Order) -> Session:
                 with way, stepping_out(record.mountpoint, record.project):
                     try:
                         warnings = launch(mounting.slot, way, mounting.fill)
-                    except (Error, OSError):
+                    except (Error, OSError, KeyboardInterrupt):
+                        # Ctrl-C is held, except while a fork waits for its source.
                         mounting.undo()
                         raise
                 session = Session(Entry(mounting.slot, record))
@@ -78,10 +81,13 @@ def serve(registry: Registry, order: Order, on_ready: OnReady) -> None:
     def ready(serving: "Serving") -> None:
         nonlocal served
         served = True
+        if interrupts.pending():
+            # It came before the daemon took over the signal, and means the same as one after.
+            serving.signalled.ring()
         status = verbs.status(serving.workspace, serving.view, serving.mount.watching)
         on_ready(status, mounting.warnings + serving.warnings())
 
-    with wire.os_errors_translated():
+    with interrupts.held(), wire.os_errors_translated():
         mounting = _Mounting(registry, order)
         with stuck.watch(registry):
             while (way := mounting.reach()) is None:
@@ -96,10 +102,11 @@ def serve(registry: Registry, order: Order, on_ready: OnReady) -> None:
             try:
                 mounting.fill()
                 startup.serve(mounting.slot, ready)
-            except Error:
+            except (Error, KeyboardInterrupt):
                 if not served:
                     mounting.undo()
                 raise
+        attendance.current.completed("unmount")
 
 
 class _Mounting:

@@ -3,19 +3,24 @@
 import os
 import threading
 import time
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, closing, suppress
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from cowfs.errors import BusyError, Error
-from cowfs.service import claim, messages, mountpoints, stores, stuck, wire
+from cowfs.results import Change
+from cowfs.service import attendance, claim, interrupts, messages, mountpoints, stores, stuck, wire
 from cowfs.service.connection import Connection, DisconnectedError, Sink
 from cowfs.service.locations import stepping_out
 from cowfs.service.lock import ViewLock
 from cowfs.service.registry import Entry, Slot
 from cowfs_linux import mounts
+
+if TYPE_CHECKING:
+    from cowfs.engine.progress import Progress, Stage
+    from cowfs.review.workspace import Workspace
 
 _ATTEMPTS = 8
 _POLL_SECONDS = 0.02
@@ -32,13 +37,15 @@ class Session:
         self.registry = view.slot.registry()
         self.warnings: list[str] = []
         self._connection: Connection | None = None
+        self._progress_here: Progress | None = None
         self._turn = threading.RLock()
 
     def call(
         self, request: messages.AnyRequest, payload: bytes = b"", sink: Sink | None = None
     ) -> Any:
         """The request's result, as plain lists and dicts. Its payload goes to `sink`."""
-        with self._turn, self.watch():
+        sink = sink and _answering(sink)
+        with self._turn, attendance.current.waiting(self.stage), self.watch():
             for _ in range(_ATTEMPTS):
                 with wire.os_errors_translated():
                     way = self.reach()
@@ -46,13 +53,27 @@ class Session:
                     if isinstance(way, Connection):
                         return self._ask(way, request, payload, sink)
                     with way:
-                        if not self._recover(way):
+                        with interrupts.held():
+                            restarted = self._recover(way)
+                        if not restarted:
                             return self._run_here(request, payload, sink)
                 except DisconnectedError as lost:
                     # Part of a payload may have reached the sink, and cannot be taken back.
                     if lost.started and (sink is not None or not request.repeatable):
                         break
             raise self._died()
+
+    def announce(self, changes: Sequence[Change]) -> None:
+        """After a verb that changed the view behind the kernel's back, make the calls through the
+        mount that the daemon cannot make."""
+        if self._connection is None or not changes:
+            return
+        from cowfs.service.announcing import announce
+
+        with self.watch():
+            moved = (each for each in changes if each.old_path and each.type == "directory")
+            self.revisit(path for each in moved for path in (each.old_path, each.path) if path)
+            announce(self.record.mountpoint, changes)
 
     def revisit(self, paths: Iterable[str]) -> None:
         """The kernel learns a moved directory's name only from a lookup, which the daemon cannot
@@ -61,8 +82,37 @@ class Session:
             with suppress(OSError):
                 os.lstat(os.path.join(self.record.mountpoint, path))
 
+    def stage(self) -> "Stage | None":
+        """How far the view's verb has come. For another thread than the one that waits for it."""
+        from cowfs.engine.progress import Stage
+
+        if (progress := self._progress_here) is not None:
+            return progress.stage
+        with suppress(Error, OSError, DisconnectedError):
+            if (daemon := Connection.open(self.slot.directory)) is not None:
+                with closing(daemon):
+                    stage = daemon.call(messages.Progress())
+                return None if stage is None else msgspec.convert(stage, Stage)
+        return None
+
+    @contextmanager
+    def opened(self) -> Iterator["Workspace"]:
+        """The view, in this process. The caller holds its lock."""
+        from cowfs_linux import commands
+
+        with interrupts.held(), closing(stores.open_workspace(self.slot)) as workspace:
+            workspace.engine.log.identify = commands.own
+            self._progress_here = workspace.engine.progress
+            try:
+                with interrupts.allowed():
+                    pass  # The last moment at which the verb can be left undone.
+                yield workspace
+            finally:
+                self._progress_here = None
+
     def unmount(self, *, force: bool = False) -> None:
-        with self._turn, wire.os_errors_translated(), self.stop(force=force):
+        whole = attendance.whole("unmount")
+        with self._turn, whole, wire.os_errors_translated(), self.stop(force=force):
             self.record = self.slot.load()
             if self.record.state == "mounted":
                 self.record = self.slot.update(state="unmounted")
@@ -81,7 +131,7 @@ class Session:
                     return way
                 try:
                     mounts.flush(self.record.mountpoint)
-                    way.call(messages.Unmount(force))
+                    self._delegate(way, messages.Unmount(force))
                 except DisconnectedError:
                     continue
                 except BusyError:
@@ -108,7 +158,8 @@ class Session:
                 raise self.slot.dropped() from None
             if way is not None:
                 break
-            time.sleep(_POLL_SECONDS)
+            with interrupts.allowed():
+                time.sleep(_POLL_SECONDS)
         try:
             self.record = self.slot.load()
         except BaseException:
@@ -153,7 +204,26 @@ class Session:
                 stores.require_project(self.record)
             if request.flushes:
                 mounts.flush(self.record.mountpoint)
-        return daemon.call(request, payload, sink)
+        return self._delegate(daemon, request, payload, sink)
+
+    def _delegate(
+        self,
+        daemon: Connection,
+        request: messages.AnyRequest,
+        payload: bytes = b"",
+        sink: Sink | None = None,
+    ) -> Any:
+        verb, attendant = _changing_verb(request), attendance.current
+        if verb is None:
+            return daemon.call(request, payload, sink)
+        try:
+            result = daemon.call(request, payload, sink, lambda: attendant.delegated(verb))
+        except Exception:
+            attendant.delegated(None)
+            raise
+        attendant.completed(verb)
+        attendant.delegated(None)
+        return result
 
     def _recover(self, lock: ViewLock) -> bool:
         """Clear what a dead daemon left. True if a new one serves the view now."""
@@ -183,19 +253,23 @@ class Session:
 
     def _run_here(self, request: messages.AnyRequest, payload: bytes, sink: Sink | None) -> Any:
         from cowfs.service import verbs
-        from cowfs_linux import commands
 
         call = verbs.Call(request, os.getpid(), payload)
+        verb, attendant = _changing_verb(request), attendance.current
         with (
+            interrupts.held(),
             wire.os_errors_translated(),
             claim.share(self.record.project),
-            closing(stores.open_workspace(self.slot)) as workspace,
+            self.opened() as workspace,
         ):
-            workspace.engine.log.identify = commands.own
-            reply = verbs.perform(workspace, Entry(self.slot, self.record), call)
+            with attendant.expendable() if _only_reads(request) else nullcontext():
+                reply = verbs.perform(workspace, Entry(self.slot, self.record), call)
+            if verb is not None:
+                attendant.completed(verb)
             try:
                 while verbs.leaves_garbage(request) and workspace.reclaim():
-                    pass
+                    if interrupts.pending():
+                        break
             except (Error, OSError) as error:
                 # The verb is done, and must not be reported as failed.
                 self.warnings.append(f"some space in the store was not reclaimed: {error}")
@@ -222,3 +296,22 @@ class Session:
             hint="leave the directory and close its files, or detach it with "
             "`cowfs unmount --force`",
         )
+
+
+def _only_reads(request: messages.AnyRequest) -> bool:
+    return isinstance(request, messages.Query) or getattr(request, "dry_run", False)
+
+
+def _changing_verb(request: messages.AnyRequest) -> str | None:
+    """A fork is only a step of a mount, which tells of itself."""
+    if _only_reads(request) or isinstance(request, messages.Fork):
+        return None
+    return str(request.__struct_config__.tag)
+
+
+def _answering(sink: Sink) -> Sink:
+    def take(piece: bytes) -> object:
+        attendance.current.answering()
+        return sink(piece)
+
+    return take

@@ -84,10 +84,10 @@ def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None 
             return Reply(workspace.begin_review(request.kind, request.label, pid=pid))
         case messages.SkipReview():
             return Reply(workspace.skip_review(pid=pid))
-        # A daemon answers these two itself. With no mount there is nothing to count or to end.
+        # A daemon answers these itself. With no mount there is nothing to count or to end.
         case messages.Requests():
             return Reply({})
-        case messages.Unmount():
+        case messages.Unmount() | messages.Progress():
             return Reply()
         case _:
             assert_never(request)

@@ -1,7 +1,7 @@
 """The control protocol's frames: a header, a JSON object, then raw bytes.
 
 A request is `{"method": ..., arguments}`. The daemon answers `{"started": true}` just before it
-acts, so a client that loses the connection earlier knows that nothing was done, and then
+acts, so a client that loses the connection or hangs up earlier knows that nothing is done, and then
 `{"result": ...}` or `{"error": ...}`. The JSON is the standard library's, since msgspec's refuses
 the surrogate escapes in file names.
 """

@@ -77,7 +77,7 @@ def test_a_session_reads_as_expected(view, mode):
     assert said("review", "begin", "--label", "fix").startswith('open review: task "fix"')
     assert "pending      2 changes\n" in said("status")
     assert said("commit", "-m", "done").startswith("committed ")
-    assert said("log", "-n", "1").split()[-2:] == ["commit", "done"]
+    assert said("log", "--entries", "-n", "1").split()[-2:] == ["commit", "done"]
     assert said("check") == "the store is sound\n"
     assert said("list").split()[6:10] == ["default", mode, "mounted", VISIBILITY[mode]]
 
@@ -151,13 +151,14 @@ def test_closed_pipe_ends_a_command_quietly(view, verb):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
-def test_interrupt_ends_a_command_quietly(view):
+def test_interrupt_ends_a_command_with_one_line(view):
     (view.path / "long").write_text("line\n" * 100_000)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(view.cowfs.argv("diff"), env=view.cowfs.env, **pipes) as process:
         process.stdout.read(1)
         process.send_signal(signal.SIGINT)
-        assert (process.communicate(timeout=60)[1], process.returncode) == (b"", 130)
+        said = process.communicate(timeout=60)[1]
+        assert (said, process.returncode) == (b"interrupted: nothing was changed\n", 130)
 
 
 @pytest.mark.parametrize("verb", ["demo", "doctor"])

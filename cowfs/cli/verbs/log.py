@@ -25,10 +25,7 @@ def run(context: Context, options: Namespace) -> None:
         raise UsageError("the limit cannot be negative")
     by_entry = options.entries or console.as_json
     paths = [context.path_in_view(path) for path in options.paths]
-    view, newest_entries = context.view(), limit if by_entry else None
-    entries = (
-        view.log(limit=newest_entries, paths=paths) if paths else view.log(limit=newest_entries)
-    )
+    entries = context.view().log(limit=limit if by_entry else None, paths=paths)
     if console.as_json:
         console.json({"entries": entries})
     elif entries:
