@@ -53,3 +53,18 @@ def test_writing_on_to_a_deleted_file_that_an_abort_unmade_taints_nothing(bench)
     with bench.view.engine:
         bench.view.engine.files.write(node, 0, b"more", PID)
     assert bench.view.summary().tainted_paths == []
+
+
+def test_directory_under_a_stale_entry_is_removed_only_after_a_lookup(bench):
+    engine = bench.view.engine
+    handlers, root = Handlers(engine, Invalidator(engine, -1)), engine.root
+    bench.do("mkdir", "one")
+    bench.do("mkdir", "two")
+    engine.caches.entries = {(root, b"one")}
+    with fails_with(errno.ESTALE):
+        handlers.rmdir(root.number, b"one", PID)
+    with fails_with(errno.ESTALE):
+        handlers.rename(root.number, b"two", root.number, b"one", 0, PID)
+    handlers.lookup(root.number, b"one")
+    handlers.rmdir(root.number, b"one", PID)
+    assert not (bench.project / "one").exists()

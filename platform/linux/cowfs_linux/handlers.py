@@ -71,6 +71,7 @@ class Handlers:
         with self._engine:
             directory = self._nodes[parent]
             found = self._engine.lookup(directory, name)
+            self._invalidator.note_lookup(directory, name)
             if found is not None:
                 return self._entry(*found)
             trusted = directory.watched and self._invalidator.drops_absent(directory, name)
@@ -139,6 +140,7 @@ class Handlers:
 
     def rmdir(self, parent: int, name: bytes, pid: int) -> None:
         with self._engine:
+            self._invalidator.insist_on_fresh(self._nodes[parent], name)
             self._naming.remove_directory(self._nodes[parent], name, pid)
 
     def rename(
@@ -146,6 +148,7 @@ class Handlers:
     ) -> None:
         with self._engine:
             source, target = self._nodes[parent], self._nodes[new_parent]
+            self._invalidator.insist_on_fresh(target, new_name)
             self._naming.rename(source, name, target, new_name, flags, pid)
             self._invalidator.follow_rename((source, name), (target, new_name))
 

@@ -9,7 +9,7 @@ import os
 import struct
 
 from cowfs.engine.engine import Engine
-from cowfs.engine.nodes import Node
+from cowfs.engine.nodes import Node, failure
 from cowfs_linux import protocol
 
 _INODE = struct.Struct("=IiQQqq")
@@ -26,6 +26,8 @@ class Invalidator:
         self._device = device
         self._entry_flags = 0
         self._sending: set[tuple[Node, bytes]] = set()
+        self._told: dict[tuple[Node, bytes], Node | None] = {}
+        """What lookups have answered for names whose invalidation is still due."""
         self._drops_absent = False
         self._probes_left = _MOST_PROBES
         self._probe: tuple[Node, bytes, int] | None = None
@@ -47,10 +49,24 @@ class Invalidator:
     def follow_rename(self, *ends: tuple[Node, bytes]) -> None:
         """The kernel moves the entry that it has, so a stale one would escape its invalidation.
         Called with the engine's lock held."""
-        caches = self._engine.caches
-        if any(end in caches.entries or end in self._sending for end in ends):
+        if any(map(self._is_due, ends)):
             for directory, name in ends:
-                caches.stale_entry(directory, name)
+                self._engine.caches.stale_entry(directory, name)
+
+    def note_lookup(self, directory: Node, name: bytes) -> None:
+        if self._is_due((directory, name)):
+            self._told[directory, name] = directory.children.get(name)
+
+    def insist_on_fresh(self, directory: Node, name: bytes) -> None:
+        """The kernel marks the directory that it has under a removed name as dead for good, even
+        if that one lives on elsewhere. ESTALE makes it look again first."""
+        node = directory.children.get(name)
+        due = node is not None and node.is_directory and self._is_due((directory, name))
+        if due and self._told.get((directory, name)) is not node:
+            raise failure(errno.ESTALE)
+
+    def _is_due(self, entry: tuple[Node, bytes]) -> bool:
+        return entry in self._engine.caches.entries or entry in self._sending
 
     def flush(self) -> None:
         """Send all that is due. When this returns, the kernel shows what the engine does."""
@@ -58,6 +74,7 @@ class Invalidator:
         with self._engine:
             entries, caches.entries = caches.entries, set()
             self._sending = entries
+            self._told = {entry: node for entry, node in self._told.items() if entry in entries}
             contents, caches.contents = caches.contents, set()
             attributes, caches.attributes = caches.attributes - contents, set()
             rewound = caches.rewound & contents
