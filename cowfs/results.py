@@ -12,6 +12,8 @@ ChangeKind = Literal["added", "modified", "deleted", "renamed", "metadata"]
 FileType = Literal["file", "directory", "symlink", "fifo", "socket", "device"]
 Side = Literal["ours", "theirs"]
 ReviewKind = Literal["task", "tool", "risky"]
+Span = Literal["pending", "review", "earlier"]
+"""From the baseline to now, from where an abort would go to now, or from the one to the other."""
 
 
 class Change(Struct, frozen=True):
@@ -131,6 +133,32 @@ class Collected(Struct, frozen=True):
 
     freed_bytes: int
     undoable: int
+
+
+class ExportedPatch(Struct, frozen=True):
+    """`left_out` counts the changes in `.git` and ignored paths. `beyond` are the paths whose
+    change a patch cannot hold, or not all of it."""
+
+    files: int
+    size: int
+    left_out: int
+    beyond: list[str]
+    notices: list[str]
+
+
+class ExportedBranch(Struct, frozen=True):
+    """`commits` counts the view's own and the one on top, which changes `files` paths. `mixed` are
+    those in which the user's uncommitted edits could not be told from the view's. `commit` is None,
+    and no branch is made, if there is neither a change nor a commit."""
+
+    branch: str
+    commit: str | None
+    commits: int
+    files: int
+    left_out: int
+    beyond: list[str]
+    mixed: list[str]
+    notices: list[str]
 
 
 class Problem(Struct, frozen=True):

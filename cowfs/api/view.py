@@ -5,12 +5,13 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 from types import TracebackType
-from typing import Self, get_args
+from typing import BinaryIO, Self, get_args
 
 from msgspec import convert
 
 from cowfs.api import history
 from cowfs.api.diff import Diff
+from cowfs.api.excerpts import Excerpts
 from cowfs.errors import Error, PathError, UsageError
 from cowfs.results import (
     Aborted,
@@ -18,6 +19,8 @@ from cowfs.results import (
     Checkpoint,
     Collected,
     Committed,
+    ExportedBranch,
+    ExportedPatch,
     LogEntry,
     Problem,
     Review,
@@ -68,6 +71,7 @@ class View:
         self._owns_mount = owns_mount
         self._dropped = False
         self.review = Reviews(session)
+        self.excerpts = Excerpts(session)
 
     @property
     def name(self) -> str:
@@ -114,6 +118,23 @@ class View:
             raise UsageError("a diff starts at a checkpoint or at the review, not at both")
         request = messages.Diff(_reference(start), _reference(end), review, self._under(paths))
         return Diff(self._session, request, convert(self._session.call(request), list[Change]))
+
+    def export_patch(self, file: StrPath | BinaryIO, *, everything: bool = False) -> ExportedPatch:
+        """Write the pending changes as a patch for `git apply`, whole however large they are.
+
+        `.git` and ignored paths are left out unless `everything`. A path is replaced atomically.
+        """
+        from cowfs.api.export import patch
+
+        if isinstance(file, str | os.PathLike):
+            return patch.to_file(self._session, file, everything=everything)
+        return patch.to_stream(self._session, file, everything=everything)
+
+    def export_branch(self, name: str, message: str | None = None) -> ExportedBranch:
+        """Make a git branch of the view's commits, and of its other changes in a commit on top."""
+        from cowfs.api.export import branch
+
+        return branch.export(self._session, name, message)
 
     def log(self, *, limit: int | None = None, paths: Iterable[StrPath] = ()) -> list[LogEntry]:
         """Oldest first. `paths` keeps what concerns them, and `limit` the newest of that."""

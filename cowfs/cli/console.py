@@ -50,6 +50,10 @@ class Stream:
     def labelled(self, label: str, style: Style | None, text: str) -> None:
         self.file.write(f"{self._paint(escape(label), style)} {escape(text)}\n")
 
+    def prompt(self, question: str) -> None:
+        self.file.write(self._paint(escape(question), "cyan") + " ")
+        self.file.flush()
+
     def table(self, rows: Sequence[Sequence[str]], *, heading: bool = False) -> None:
         cells = [[escape(cell) for cell in row] for row in rows]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -28,6 +28,7 @@ from cowfs.results import (
     Review,
     ReviewKind,
     Side,
+    Span,
     Summary,
     Undone,
     Updated,
@@ -138,6 +139,13 @@ class Workspace(ABC):
             trees = self._compare(start, end, review)
             found = differences(trees, self._conventions, open_renamed=True)
             rendering(trees, paths).patch(out, found, everything=everything)
+
+    @contextlib.contextmanager
+    def comparing(self, span: Span) -> Iterator[tuple[Comparison, Conventions]]:
+        with self._verb():
+            start = self._anchor() if span == "review" else self._timeline.baseline
+            end = self._anchor() if span == "earlier" else None
+            yield self.engine.compare(start, end), self._conventions
 
     def _compare(self, start: str | None, end: str | None, review: bool) -> Comparison:
         first = self._anchor() if review else self._timeline.baseline

@@ -52,6 +52,35 @@ class Patch(Query, frozen=True):
     everything: bool = False
 
 
+class Excerpt(Query, frozen=True):
+    span: results.Span
+
+
+class Inventory(Excerpt, frozen=True):
+    open_renamed: bool = False
+
+
+class Contents(Excerpt, frozen=True):
+    """The reply's payload is those files that are no larger than `limit`."""
+
+    paths: tuple[str, ...]
+    old: bool = False
+    limit: int | None = None
+
+
+class WholePatch(Excerpt, frozen=True):
+    """The reply's payload is the patch."""
+
+    everything: bool = False
+
+
+class GitHistory(Excerpt, frozen=True):
+    branch: str
+
+
+AnyExcerpt = Inventory | Contents | WholePatch | GitHistory
+
+
 class Log(JournalQuery, frozen=True):
     limit: Annotated[int, Meta(ge=0)] | None = None
 
@@ -150,6 +179,7 @@ AnyRequest = (
     | Progress
     | Diff
     | Patch
+    | AnyExcerpt
     | Log
     | Checkpoints
     | Check

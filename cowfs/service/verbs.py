@@ -44,6 +44,10 @@ def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None 
             return Reply(workspace.diff(**msgspec.structs.asdict(request)))
         case messages.Patch():
             return Reply(payload=_patch(workspace, view, request))
+        case messages.Excerpt():
+            from cowfs.service import excerpts
+
+            return excerpts.perform(workspace, view, request)
         case messages.Log():
             return Reply(workspace.log(limit=request.limit))
         case messages.Checkpoints():

@@ -20,6 +20,8 @@ def test_public_names_are_pinned():
         "DamagedStoreError",
         "Diff",
         "Error",
+        "ExportedBranch",
+        "ExportedPatch",
         "LogEntry",
         "OutsideEditError",
         "Overview",

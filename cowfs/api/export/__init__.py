@@ -1,0 +1,1 @@
+"""Exports. The client writes them, so that to every view they are outside edits."""

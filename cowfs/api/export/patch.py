@@ -1,0 +1,56 @@
+"""Where an exported patch goes."""
+
+import os
+from typing import BinaryIO
+
+from msgspec import convert
+
+from cowfs.api.excerpts import Excerpts
+from cowfs.api.export.files import replacing
+from cowfs.errors import PathError, UsageError
+from cowfs.results import ExportedPatch
+from cowfs.service import messages
+from cowfs.service.locations import StrPath, holds, resolve
+from cowfs.service.mountpoints import mount_holding
+from cowfs.service.session import Session
+
+
+def to_stream(session: Session, out: BinaryIO, *, everything: bool) -> ExportedPatch:
+    request = messages.WholePatch("pending", everything)
+    return convert(session.call(request, sink=out.write), ExportedPatch)
+
+
+def to_file(session: Session, file: StrPath, *, everything: bool) -> ExportedPatch:
+    session.call(messages.Checkpoints())  # Clears a dead mount, which the path may lead into.
+    path = os.fspath(file)
+    resolved = resolve(path)
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            with open(path, "wb") as device:  # A rename would replace a FIFO or /dev/null itself.
+                return to_stream(session, device, everything=everything)
+        with replacing(_beside_the_view(session, resolved)) as out:
+            exported = to_stream(session, out, everything=everything)
+    except OSError as error:
+        raise PathError(f"cannot write {path}: {error.strerror}") from error
+    session.call(messages.Checkpoints())  # Makes the mount show the file.
+    return exported
+
+
+def _beside_the_view(session: Session, path: str) -> str:
+    """Written through the mount, the patch would be a pending change, and go with the abort."""
+    record = session.record
+    root = next((each for each in (record.mountpoint, record.project) if holds(each, path)), None)
+    if root is None:
+        return path
+    relative = os.path.relpath(path, root)
+    if (record.in_place and mount_holding(root)) or any(
+        holds(os.path.join(root, changed), path)
+        for entry in Excerpts(session).inventory("pending")
+        for changed in entry.paths
+        if entry.change.change != "metadata" or entry.change.type != "directory"
+    ):
+        raise UsageError(
+            f"an abort would take back a patch at {relative}",
+            hint="name a file outside the project",
+        )
+    return os.path.join(record.project, relative)
