@@ -13,6 +13,9 @@ from cowfs.results import ChangeKind, FileType
 UNREADABLE = (OutsideEditError, DamagedStoreError, PermissionError)
 """Why a version may not be there to show. It is then listed as changed, without its content."""
 
+MOST_COMPARED = 64 << 20
+"""A file of which more was written or replaced counts as modified, and is not read."""
+
 _CHUNK = 1 << 20
 _TYPES: dict[int, FileType] = {
     stat.S_IFREG: "file",
@@ -171,10 +174,13 @@ class _Search:
         spans = trees.written(a.key) if a.key == b.key else [range(a.size)]
         if spans is None:
             return True
-        if a.size != b.size and not self._conventions.has_essence(new.path):
+        by_essence = self._conventions.has_essence(new.path)
+        if a.size != b.size and not by_essence:
+            return False
+        if (max(a.size, b.size) if by_essence else sum(map(len, spans))) > MOST_COMPARED:
             return False
         try:
-            if self._conventions.has_essence(new.path):
+            if by_essence:
                 essence = self._conventions.essence
                 return essence(trees.old.read(a, 0, a.size)) == essence(
                     trees.new.read(b, 0, b.size)

@@ -5,11 +5,10 @@ import re
 import stat
 import zlib
 from base64 import b85encode
-from collections.abc import Iterator
 from string import ascii_letters
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
-from cowfs.review.linediff import Edit, diff_lines, split_lines
+from cowfs.review.hunks import hunks
 from cowfs.review.versions import Version
 
 MAX_BINARY_SIZE = 8 << 20
@@ -17,7 +16,11 @@ MAX_BINARY_SIZE = 8 << 20
 MAX_TEXT_SIZE = 16 << 20
 """Any larger file gets that marker and is not read, not even to compare it."""
 
-_CONTEXT = 3
+Written = Literal["whole", "binary", "large"]
+"""Whether the patch holds the change, or else why a marker stands for it."""
+
+# With the spellings that mean `.git` on Windows, which git refuses everywhere.
+_GIT_DIRECTORY = re.compile(rb"(?:^|[/\\])(?:\.git|git~1)[. ]*(?:[/\\:]|\Z)", re.IGNORECASE)
 _NO_BLOB = b"0" * 40
 _LITERAL_LINE = 52
 _LITERAL_LENGTHS = ascii_letters.swapcase().encode()
@@ -25,22 +28,51 @@ _NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]')
 _ESCAPES = dict(zip(b'\a\b\t\n\v\f\r"\\', b'abtnvfr"\\', strict=True))
 
 
-def write_patch(out: BinaryIO, old: Version | None, new: Version | None) -> None:
-    """Write nothing if git would see no difference. Versions that share `read` are not read."""
+def write_patch(
+    out: BinaryIO, old: Version | None, new: Version | None, *, literals: bool = True
+) -> Written:
+    """Write nothing if git would see no difference. Versions that share `read` are not read.
+
+    Without `literals`, any binary file gets a marker.
+    """
     if old and new and stat.S_ISLNK(old.mode) != stat.S_ISLNK(new.mode):
-        write_patch(out, old, None)
-        write_patch(out, None, new)
-    elif old and new and old.read == new.read:
+        removal = write_patch(out, old, None, literals=literals)
+        addition = write_patch(out, None, new, literals=literals)
+        return addition if removal == "whole" else removal
+    if old and new and old.read == new.read:
         _write_unchanged(out, old, new)
-    elif any(side and side.size > MAX_TEXT_SIZE for side in (old, new)):
+    elif is_large(old, new):
         write_marker(out, old, new)
+        return "large"
     elif old or new:
-        before = old.read(0, old.size) if old else b""
-        after = new.read(0, new.size) if new else b""
+        before, after = content(old), content(new)
         if old and new and before == after:
             _write_unchanged(out, old, new)
+        elif is_binary(before, after) and (
+            not literals or max(len(before), len(after)) > MAX_BINARY_SIZE
+        ):
+            write_marker(out, old, new)
+            return "large" if literals else "binary"
         else:
             _write_changed(out, old, new, before, after)
+    return "whole"
+
+
+def is_large(old: Version | None, new: Version | None) -> bool:
+    return max(old.size if old else 0, new.size if new else 0) > MAX_TEXT_SIZE
+
+
+def is_binary(before: bytes, after: bytes) -> bool:
+    return b"\0" in before or b"\0" in after
+
+
+def content(version: Version | None) -> bytes:
+    return version.read(0, version.size) if version and version.size else b""
+
+
+def git_refuses(path: bytes) -> bool:
+    """Whether `git apply` rejects any patch that names this path."""
+    return _GIT_DIRECTORY.search(path) is not None
 
 
 def write_marker(out: BinaryIO, old: Version | None, new: Version | None) -> None:
@@ -57,10 +89,7 @@ def _write_changed(
     out: BinaryIO, old: Version | None, new: Version | None, before: bytes, after: bytes
 ) -> None:
     out.write(_header(old, new))
-    binary = b"\0" in before or b"\0" in after
-    if binary and max(len(before), len(after)) > MAX_BINARY_SIZE:
-        out.write(_marker(old, new))
-        return
+    binary = is_binary(before, after)
     # git applies a binary patch only if both ids are given in full.
     digits = None if binary else 7
     old_id = (_blob_id(before) if old else _NO_BLOB)[:digits]
@@ -72,9 +101,7 @@ def _write_changed(
         out.write(b"GIT binary patch\n" + _literal(after) + _literal(before))
     elif before or after:
         out.write(_name_line(b"---", _label(b"a/", old)) + _name_line(b"+++", _label(b"b/", new)))
-        old_lines, new_lines = split_lines(before), split_lines(after)
-        groups = _group_by_context(diff_lines(old_lines, new_lines))
-        out.writelines(_hunk(old_lines, new_lines, edits) for edits in groups)
+        out.writelines(hunks(before, after))
 
 
 def _header(old: Version | None, new: Version | None, *, same_content: bool = False) -> bytes:
@@ -113,64 +140,26 @@ def _label(prefix: bytes, version: Version | None) -> bytes:
 
 
 def _quote(path: bytes) -> bytes:
+    if not _NEEDS_ESCAPE.search(path):
+        return path
     escaped = _NEEDS_ESCAPE.sub(lambda found: _escape(found[0][0]), path)
-    return path if escaped == path else b'"%s"' % escaped
+    return b'"%s"' % escaped
 
 
 def _escape(byte: int) -> bytes:
     return b"\\%c" % _ESCAPES[byte] if byte in _ESCAPES else b"\\%03o" % byte
 
 
-def _blob_id(content: bytes) -> bytes:
-    digest = hashlib.sha1(b"blob %d\0" % len(content), usedforsecurity=False)
-    digest.update(content)
+def _blob_id(blob: bytes) -> bytes:
+    digest = hashlib.sha1(b"blob %d\0" % len(blob), usedforsecurity=False)
+    digest.update(blob)
     return digest.hexdigest().encode()
 
 
-def _literal(content: bytes) -> bytes:
-    packed = zlib.compress(content, zlib.Z_BEST_SPEED)
-    lines = [b"literal %d" % len(content)]
+def _literal(blob: bytes) -> bytes:
+    packed = zlib.compress(blob, zlib.Z_BEST_SPEED)
+    lines = [b"literal %d" % len(blob)]
     for start in range(0, len(packed), _LITERAL_LINE):
         piece = packed[start : start + _LITERAL_LINE]
         lines.append(b"%c%s" % (_LITERAL_LENGTHS[len(piece) - 1], b85encode(piece, pad=True)))
     return b"\n".join(lines) + b"\n\n"
-
-
-def _group_by_context(edits: list[Edit]) -> Iterator[list[Edit]]:
-    group: list[Edit] = []
-    for edit in edits:
-        if group and edit.old_start - group[-1].old_end > 2 * _CONTEXT:
-            yield group
-            group = []
-        group.append(edit)
-    yield group
-
-
-def _hunk(old: list[bytes], new: list[bytes], edits: list[Edit]) -> bytes:
-    first, last = edits[0], edits[-1]
-    lead, trail = min(_CONTEXT, first.old_start), min(_CONTEXT, len(old) - last.old_end)
-    old_range = _range(first.old_start - lead, last.old_end + trail)
-    new_range = _range(first.new_start - lead, last.new_end + trail)
-    parts = [b"@@ -%s +%s @@\n" % (old_range, new_range)]
-    position = first.old_start - lead
-    for edit in edits:
-        parts.append(_signed(b" ", old[position : edit.old_start]))
-        parts.append(_signed(b"-", old[edit.old_start : edit.old_end]))
-        parts.append(_signed(b"+", new[edit.new_start : edit.new_end]))
-        position = edit.old_end
-    parts.append(_signed(b" ", old[position : position + trail]))
-    return b"".join(parts)
-
-
-def _range(start: int, end: int) -> bytes:
-    if end - start == 1:
-        return b"%d" % end
-    # An empty range is named after the line before it.
-    return b"%d,%d" % (start + 1 if end > start else start, end - start)
-
-
-def _signed(sign: bytes, lines: list[bytes]) -> bytes:
-    if not lines:
-        return b""
-    ending = b"" if lines[-1].endswith(b"\n") else b"\n\\ No newline at end of file\n"
-    return sign + sign.join(lines) + ending

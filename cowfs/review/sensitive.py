@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
 from cowfs.engine import trees as tree_paths
 from cowfs.engine.trees import Comparison, join, within
@@ -22,7 +23,20 @@ def find(trees: Comparison, found: list[Difference], project: str | bytes) -> di
 
     A path may be one that only a renamed directory, or a new repository, carries along.
     """
-    return _Inspection(trees, found, os.fsencode(project)).reasons()
+    findings = _Inspection(trees, found, os.fsencode(project)).findings()
+    return dict(sorted((each.path, each.reason) for each in findings))
+
+
+def by_change(trees: Comparison, found: list[Difference], project: str) -> dict[bytes, str]:
+    """The same, but what is carried along counts for the change that carries it."""
+    reasons: dict[bytes, str] = {}
+    for each in _Inspection(trees, found, os.fsencode(project)).findings():
+        reason = each.reason
+        if each.path != each.carrier:
+            reason = f"brings {os.fsdecode(each.path)}, {reason}"
+        earlier = reasons.get(each.carrier)
+        reasons[each.carrier] = f"{earlier}; {reason}" if earlier else reason
+    return reasons
 
 
 def refusal(reasons: Mapping[bytes, str]) -> SensitiveError:
@@ -36,6 +50,13 @@ def refusal(reasons: Mapping[bytes, str]) -> SensitiveError:
     )
 
 
+@dataclass(frozen=True, slots=True)
+class _Finding:
+    path: bytes
+    reason: str
+    carrier: bytes
+
+
 class _Inspection:
     def __init__(self, trees: Comparison, found: list[Difference], project: bytes) -> None:
         self._old, self._new = Layout(trees.old, project), Layout(trees.new, project)
@@ -46,19 +67,18 @@ class _Inspection:
             if each.kind == "renamed" and each.type == "directory"
         }
 
-    def reasons(self) -> dict[bytes, str]:
+    def findings(self) -> Iterator[_Finding]:
         listed = {each.new.path for each in self._found if each.new}
-        reasons: dict[bytes, str] = {}
-        waiting = list(self._found)
-        while waiting:
-            each = waiting.pop()
-            if reason := self._reason(each):
-                reasons[each.latest.path] = reason
-            for carried in self._carried(each):
-                if carried.latest.path not in listed:
-                    listed.add(carried.latest.path)
-                    waiting.append(carried)
-        return dict(sorted(reasons.items()))
+        for change in self._found:
+            waiting = [change]
+            while waiting:
+                each = waiting.pop()
+                if reason := self._reason(each):
+                    yield _Finding(each.latest.path, reason, change.latest.path)
+                for carried in self._carried(each):
+                    if carried.latest.path not in listed:
+                        listed.add(carried.latest.path)
+                        waiting.append(carried)
 
     def _carried(self, each: Difference) -> Iterable[Difference]:
         """What did not change itself, but may mean something else because of this change."""
