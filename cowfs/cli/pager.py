@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Iterator
+from typing import TextIO, cast
 
 from cowfs.cli.console import Console
 
@@ -26,7 +27,7 @@ def paged(console: Console, *, enabled: bool = True) -> Iterator[None]:
         yield
         return
     assert pager.stdin is not None
-    terminal, out.file = out.file, pager.stdin
+    terminal, out.file = out.file, cast(TextIO, pager.stdin)
     try:
         with contextlib.suppress(BrokenPipeError):
             yield

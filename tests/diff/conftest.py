@@ -22,6 +22,10 @@ class Subject:
         self.bench = (PrivateBench if mode == "private" else Bench)(self.project, root / "store")
         self.do, self.view = self.bench.do, self.bench.view
 
+    def reopen(self):
+        self.bench.open()
+        self.do, self.view = self.bench.do, self.bench.view
+
     def put(self, files):
         """Replace each path, or with None remove it, making the directories above it."""
         for path, content in files.items():

@@ -92,9 +92,8 @@ def test_setuid_and_setgid_count_on_files_and_only_when_new(subject):
     view.bench.close()
     for name in ("old", "edited"):
         (view.project / name).chmod(0o4755)
-    view.bench.open()
-    do = view.do = view.bench.do
-    view.view = view.bench.view
+    view.reopen()
+    do = view.do
     for path, mode in (("a", 0o4755), ("b", 0o2755), ("d", 0o2755)):
         do("chmod", path, mode)
     do("rename", "old", "moved")
