@@ -10,6 +10,7 @@ from msgspec import Struct
 
 ChangeKind = Literal["added", "modified", "deleted", "renamed", "metadata"]
 FileType = Literal["file", "directory", "symlink", "fifo", "socket", "device"]
+DiffForm = Literal["patch", "display", "stat"]
 Side = Literal["ours", "theirs"]
 ReviewKind = Literal["task", "tool", "risky"]
 Span = Literal["pending", "review", "earlier"]
@@ -25,6 +26,43 @@ class Change(Struct, frozen=True):
     old_path: str | None = None
     ignored: bool = False
     sensitive: str | None = None
+
+
+class Fold(Struct, frozen=True):
+    """The changes to `.git` or ignored paths in one directory, as counts of files.
+
+    `whole` is false if the directory is not ignored itself, but only these files in it.
+    """
+
+    directory: str
+    whole: bool
+    added: int
+    modified: int
+    deleted: int
+    directories: int
+
+
+class ChangeSize(Struct, frozen=True):
+    """How much one change is: in lines if `content` is text, and in bytes."""
+
+    change: Change
+    content: Literal["none", "text", "binary", "large", "unreadable"] = "none"
+    insertions: int = 0
+    deletions: int = 0
+    old_size: int = 0
+    new_size: int = 0
+    modes: tuple[int, int] | None = None
+
+
+class DiffReport(Struct, frozen=True):
+    """What a diff summarised. `changes` counts the folded ones too, and `left_out` says by path
+    why a patch holds a change only as a comment."""
+
+    changes: int
+    folds: list[Fold]
+    sensitive: dict[str, str]
+    left_out: dict[str, str] = {}
+    sizes: list[ChangeSize] = []
 
 
 class Checkpoint(Struct, frozen=True):

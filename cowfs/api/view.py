@@ -19,6 +19,8 @@ from cowfs.results import (
     Checkpoint,
     Collected,
     Committed,
+    DiffForm,
+    DiffReport,
     ExportedBranch,
     ExportedPatch,
     LogEntry,
@@ -114,10 +116,37 @@ class View:
         paths: Iterable[StrPath] = (),
     ) -> Diff:
         """What `commit` would keep; with `review`, what `abort` would drop."""
+        request = self._scope(start, end, review, paths)
+        return Diff(self._session, request, convert(self._session.call(request), list[Change]))
+
+    def report(
+        self,
+        out: BinaryIO,
+        form: DiffForm = "patch",
+        *,
+        start: CheckpointLike | None = None,
+        end: CheckpointLike | None = None,
+        review: bool = False,
+        paths: Iterable[StrPath] = (),
+        everything: bool = False,
+    ) -> DiffReport:
+        """Write the patch that `cowfs diff` prints, and return what it summarised.
+
+        The form `display` is for reading, not for `git apply`; `stat` only returns sizes.
+        """
+        request = messages.Report(self._scope(start, end, review, paths), form, everything)
+        return convert(self._session.call(request, sink=out.write), DiffReport)
+
+    def _scope(
+        self,
+        start: CheckpointLike | None,
+        end: CheckpointLike | None,
+        review: bool,
+        paths: Iterable[StrPath],
+    ) -> messages.Diff:
         if review and start is not None:
             raise UsageError("a diff starts at a checkpoint or at the review, not at both")
-        request = messages.Diff(_reference(start), _reference(end), review, self._under(paths))
-        return Diff(self._session, request, convert(self._session.call(request), list[Change]))
+        return messages.Diff(_reference(start), _reference(end), review, self._under(paths))
 
     def export_patch(self, file: StrPath | BinaryIO, *, everything: bool = False) -> ExportedPatch:
         """Write the pending changes as a patch for `git apply`, whole however large they are.

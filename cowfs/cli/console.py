@@ -9,9 +9,18 @@ from typing import Literal, TextIO
 
 from cowfs.errors import ConflictError, Error, SensitiveError
 
-Style = Literal["bold", "dim", "red", "green", "yellow", "cyan"]
+Style = Literal["bold", "dim", "red", "green", "yellow", "cyan", "on red", "on green"]
 
-_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+_CODES = {
+    "bold": 1,
+    "dim": 2,
+    "red": 31,
+    "green": 32,
+    "yellow": 33,
+    "cyan": 36,
+    "on red": "7;31",
+    "on green": "7;32",
+}
 # C0 and C1 controls, line separators, marks that reorder text, and bytes that are not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SHORT = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
@@ -46,6 +55,11 @@ class Stream:
 
     def line(self, text: str = "", style: Style | None = None, *, keep: str = "") -> None:
         self.file.write(self._paint(escape(text, keep=keep), style) + "\n")
+
+    def spans(self, *spans: tuple[str, Style | None], keep: str = "") -> None:
+        """One line, in several styles."""
+        painted = [self._paint(escape(text, keep=keep), style) for text, style in spans if text]
+        self.file.write("".join(painted) + "\n")
 
     def labelled(self, label: str, style: Style | None, text: str) -> None:
         self.file.write(f"{self._paint(escape(label), style)} {escape(text)}\n")

@@ -23,6 +23,8 @@ from cowfs.results import (
     Checkpoint,
     Collected,
     Committed,
+    DiffForm,
+    DiffReport,
     LogEntry,
     Problem,
     Review,
@@ -123,7 +125,8 @@ class Workspace(ABC):
     ) -> list[Change]:
         with self._verb():
             trees = self._compare(start, end, review)
-            return rendering(trees, paths).changes(differences(trees, self._conventions))
+            found = differences(trees, self._conventions)
+            return rendering(trees, paths).changes(found, project=self._project)
 
     def patch(
         self,
@@ -138,7 +141,25 @@ class Workspace(ABC):
         with self._verb():
             trees = self._compare(start, end, review)
             found = differences(trees, self._conventions, open_renamed=True)
-            rendering(trees, paths).patch(out, found, everything=everything)
+            rendering(trees, paths).patch(out, found, everything=everything, project=self._project)
+
+    def report(
+        self,
+        out: BinaryIO,
+        form: DiffForm,
+        *,
+        start: str | None = None,
+        end: str | None = None,
+        review: bool = False,
+        paths: Sequence[str] = (),
+        everything: bool = False,
+    ) -> DiffReport:
+        with self._verb():
+            trees = self._compare(start, end, review)
+            found = differences(trees, self._conventions, open_renamed=form != "stat")
+            return rendering(trees, paths).report(
+                out, found, form, everything=everything, project=self._project
+            )
 
     @contextlib.contextmanager
     def comparing(self, span: Span) -> Iterator[tuple[Comparison, Conventions]]:

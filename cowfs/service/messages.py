@@ -81,6 +81,14 @@ class GitHistory(Excerpt, frozen=True):
 AnyExcerpt = Inventory | Contents | WholePatch | GitHistory
 
 
+class Report(Query, frozen=True):
+    """The reply's payload is the annotated patch, unless the form is `stat`."""
+
+    of: Diff
+    form: results.DiffForm = "patch"
+    everything: bool = False
+
+
 class Log(JournalQuery, frozen=True):
     limit: Annotated[int, Meta(ge=0)] | None = None
 
@@ -179,6 +187,7 @@ AnyRequest = (
     | Progress
     | Diff
     | Patch
+    | Report
     | AnyExcerpt
     | Log
     | Checkpoints

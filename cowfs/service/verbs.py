@@ -42,8 +42,8 @@ def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None 
             return Reply(workspace.warnings(in_place=view.record.in_place))
         case messages.Diff():
             return Reply(workspace.diff(**msgspec.structs.asdict(request)))
-        case messages.Patch():
-            return Reply(payload=_patch(workspace, view, request))
+        case messages.Patch() | messages.Report():
+            return _patch(workspace, view, request)
         case messages.Excerpt():
             from cowfs.service import excerpts
 
@@ -143,14 +143,17 @@ def status(workspace: Workspace, view: Entry, watching: str | None) -> messages.
     )
 
 
-def _patch(workspace: Workspace, view: Entry, request: messages.Patch) -> BinaryIO:
+def _patch(workspace: Workspace, view: Entry, request: messages.Patch | messages.Report) -> Reply:
     # Made whole before any of it is sent, so that a slow reader does not hold up other verbs.
     # The overflow goes to the state directory, because $TMPDIR may lie in the mount.
     spool = SpooledTemporaryFile(_PATCH_IN_MEMORY, dir=view.slot.directory)  # noqa: SIM115
     out = cast(BinaryIO, spool)
+    scope = msgspec.structs.asdict(request.of) | {"everything": request.everything}
     try:
-        workspace.patch(out, **msgspec.structs.asdict(request.of), everything=request.everything)
+        if isinstance(request, messages.Report):
+            return Reply(workspace.report(out, request.form, **scope), out)
+        workspace.patch(out, **scope)
+        return Reply(payload=out)
     except BaseException:
         out.close()
         raise
-    return out

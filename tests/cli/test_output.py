@@ -21,7 +21,7 @@ VISIBILITY = {"through": "immediate", "private": "on-commit"}
 
 def on_terminal(cli, *arguments, **env):
     primary, secondary = pty.openpty()
-    environment = {**cli.env, "TERM": "xterm", "NO_COLOR": "", **env}
+    environment = {**cli.env, "TERM": "xterm", "NO_COLOR": "", "COWFS_PAGER": "", **env}
     with subprocess.Popen(
         cli.argv(*arguments), cwd=cli.cwd, env=environment, stdout=secondary, stderr=secondary
     ):
@@ -66,7 +66,9 @@ def test_a_session_reads_as_expected(view, mode):
     (view.path / "new").write_text("new\n")
     (view.path / "README.md").unlink()
     assert said("diff", "--stat") == (
-        "deleted  README.md\nadded    new\n2 changes: 1 added, 1 deleted\n"
+        "deleted  README.md | 1 -\n"
+        "added    new       | 1 +\n"
+        "2 changes: 1 added, 1 deleted; 1 insertion(+), 1 deletion(-)\n"
     )
     number = view.cowfs.json("checkpoint", "good")["id"]
     assert said("checkpoint", "--list").split()[-1] == "good"
@@ -120,7 +122,8 @@ def test_ignored_paths_are_counted_and_shown_on_request(workspace, project):
     (view.path / "main.o").write_text("object\n")
     for options in ([], ["--stat"]):
         done = view.cowfs("diff", *options)
-        assert (done.stdout, "1 change in .git or ignored" in done.stderr) == ("", True)
+        assert done.stdout.splitlines()[0].endswith(" ./  +1 ignored file")
+        assert "main.o" not in done.stdout and "1 change in .git or ignored" in done.stderr
         assert "main.o" in view.cowfs("diff", "--all", *options).stdout
 
 
