@@ -1,6 +1,7 @@
 """Making and finding views."""
 
 import os
+from typing import Literal
 
 from cowfs.api.view import View
 from cowfs.service import stuck, wire
@@ -20,15 +21,17 @@ def mount(
     durability: str | None = None,
     provider: str | None = None,
     in_place: bool = False,
-    from_: str | None = None,
+    from_: str | Literal[False] | None = None,
     state_dir: StrPath | None = None,
     group_commit_ms: int | None = None,
     quota: int | str | None = None,
+    review_mode: str | None = None,
 ) -> View:
     """Create or resume a view, and return once it serves.
 
     With `from_`, which is `VIEW` or `VIEW@CHECKPOINT`, it is a new private view that starts from
-    that private view of the project.
+    that private view of the project. What is left as None comes from the COWFS_* variables and the
+    settings files; `from_=False` overrides those with no source.
 
     The mount outlives this process. As a context manager the view unmounts on leaving, and aborts
     first if an exception is passing.
@@ -47,6 +50,7 @@ def mount(
         from_=from_,
         group_commit_ms=group_commit_ms,
         quota=quota,
+        review_mode=review_mode,
     )
     return View(mounting.mount(registry, order), owns_mount=True)
 

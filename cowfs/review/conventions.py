@@ -10,6 +10,7 @@ from cowfs.engine.rulings import Rulings, Touched
 from cowfs.engine.trees import Tree, read_file
 from cowfs.review import gitbasis
 from cowfs.review.gitfiles import index_essence, read_head
+from cowfs.review.patterns import Patterns
 
 VOLATILE = (
     "__pycache__",
@@ -35,6 +36,10 @@ class ToolConventions(Conventions):
 
     distilled_names = frozenset([b"index"])
 
+    def __init__(self, volatile: Sequence[str] = ()) -> None:
+        """`volatile` adds to the built-in list."""
+        self._volatile = Patterns(volatile)
+
     def has_essence(self, path: bytes) -> bool:
         return path.endswith(b"index") and _INDEX.search(path) is not None
 
@@ -42,7 +47,7 @@ class ToolConventions(Conventions):
         return index_essence(content)
 
     def is_volatile(self, path: bytes) -> bool:
-        return _VOLATILE.search(path) is not None
+        return _VOLATILE.search(path) is not None or self._volatile.matches(path)
 
     def landmark(self, tree: Tree) -> bytes | None:
         """Where the project's own repository has its HEAD."""

@@ -22,6 +22,8 @@ from cowfs.service import (
     stuck,
     wire,
 )
+from cowfs.service.config import layers
+from cowfs.service.config.setting import Setting
 from cowfs.service.connection import Connection, DisconnectedError
 from cowfs.service.launch import launch
 from cowfs.service.locations import holds, stepping_out
@@ -43,7 +45,6 @@ class Order(settings.Wishes, frozen=True, kw_only=True):
     mountpoint: str | None
     name: str
     in_place: bool
-    from_: str | None = None
 
 
 def view_name(given: str | None) -> str:
@@ -123,6 +124,8 @@ class _Mounting:
         self._wanted = order.project if order.in_place else order.mountpoint
         self._before: Record | None = None
         self._source: Entry | None = None
+        self._origin = ""
+        self._asked = settings.given(order)
         self.warnings: list[str] = []
         self.slot: Slot = registry.slot(order.project, order.name)
 
@@ -134,17 +137,13 @@ class _Mounting:
         if existing is not None and existing.state == "forking":
             self._outwait_fork(existing)
             return None
-        if existing is not None and order.from_ is not None:
+        if existing is not None and order.from_:
             raise UsageError(
                 f"view {order.name} exists already, and --from makes a new one",
                 hint="choose another --name, or leave out --from to resume it",
             )
-        if order.from_ is not None:
-            settings.requested_mode(order, forking=True)
-            mountpoints.clear_if_dead(order.project)
-            self._check_project()
-            self._source = forking.find_source(self._registry, order.project, order.from_)
-        chosen = settings.choose(existing, order, self._source.record if self._source else None)
+        chosen = self._choose(existing)
+        self.warnings = list(chosen.warnings)
         mounts.require_fuse()
         if existing is not None:
             return self._resume(Session(Entry(self.slot, existing)), chosen)
@@ -153,8 +152,8 @@ class _Mounting:
 
     def fill(self) -> None:
         """Make a fork's store, after `reach` gave its lock. Other views make their own."""
-        if self._source is not None and self._order.from_ is not None:
-            self.warnings += forking.fill(self.slot, self._source, self._order.from_)
+        if self._source is not None:
+            self.warnings += forking.fill(self.slot, self._source, self._origin)
 
     def undo(self) -> None:
         """Take back what `reach` did, after a daemon failed to start. The lock is still held."""
@@ -166,6 +165,34 @@ class _Mounting:
             else:
                 mountpoints.remove_made(record, keep=self._before.made_directories)
                 self.slot.update(**msgspec.structs.asdict(self._before))
+
+    def _choose(self, existing: Record | None) -> settings.Settings:
+        project, asked = self._order.project, self._asked
+        self._source = None
+        if existing is None:
+            mountpoints.clear_if_dead(project)
+            self._check_project()
+        written = layers.written(self._registry, project, self.slot.directory)
+        if existing is None:
+            asked, origin = settings.settle_origin(self._order.name, written, asked)
+            if origin is not None:
+                self._origin = str(origin.value)
+                self._source = self._find_source(origin)
+        return settings.choose(existing, written, asked, self._source.record if self._source else None)
+
+    def _find_source(self, origin: Setting) -> Entry:
+        try:
+            return forking.find_source(self._registry, self._order.project, self._origin)
+        except UsageError as error:
+            if origin.source == "flag":
+                raise
+            name = self._origin.partition("@")[0]
+            raise type(error)(
+                f"{origin.origin} starts new views from {name}, but {error.message}",
+                hint=f"`cowfs mount --name {name}` makes it; --no-from starts from the project"
+                if isinstance(error, UnknownViewError)
+                else error.hint,
+            ) from None
 
     def _outwait_fork(self, record: Record) -> None:
         """The name is taken until that fork is finished, or found to have been killed."""
@@ -196,7 +223,11 @@ class _Mounting:
                     mountpoint=mountpoint,
                     state="new" if self._source is None else "forking",
                     made_directories=mountpoints.missing_directories(mountpoint),
-                    **msgspec.structs.asdict(chosen),
+                    requested_mode=chosen.requested_mode,
+                    mode=chosen.mode,
+                    durability=chosen.durability,
+                    provider=chosen.provider,
+                    **chosen.adjustable,
                 )
                 record = stores.place(registry, Entry(slot, record), self._source)
                 os.makedirs(slot.directory, 0o700, exist_ok=True)
@@ -222,7 +253,6 @@ class _Mounting:
             way.close()
             return None
         mountpoint = self._wanted or record.mountpoint
-        limits = {"group_commit_ms": chosen.group_commit_ms, "quota": chosen.quota}
         if isinstance(way, Connection):
             try:
                 session.warnings += way.call(messages.Warnings())
@@ -233,11 +263,13 @@ class _Mounting:
                     f"view {record.name} is already mounted on {record.mountpoint}",
                     hint="`cowfs unmount` it first",
                 )
-            if msgspec.structs.replace(record, **limits) != record:
+            changed = settings.changes(record, chosen.adjustable["settings"])
+            if refused := [key for key in changed if key in self._asked]:
                 raise UsageError(
-                    f"view {record.name} is already mounted, with another quota or group commit",
+                    f"view {record.name} is already mounted, with another {' and '.join(refused)}",
                     hint="`cowfs unmount` it first",
                 )
+            session.warnings += chosen.warnings + settings.postponed(changed)
             if not record.in_place:
                 stores.require_project(record)
             return session
@@ -250,7 +282,7 @@ class _Mounting:
             self._check_mountpoint(mountpoint)
             made = (*record.made_directories, *mountpoints.missing_directories(mountpoint))
             self.slot.update(
-                mountpoint=mountpoint, made_directories=tuple(dict.fromkeys(made)), **limits
+                mountpoint=mountpoint, made_directories=tuple(dict.fromkeys(made)), **chosen.adjustable
             )
             mountpoints.make(mountpoint)
         except BaseException:

@@ -18,11 +18,13 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Literal
+from typing import Literal, cast
 
 import msgspec
 
 from cowfs.errors import DamagedStoreError, Error, StoreFormatError, UnknownViewError, UsageError
+from cowfs.results import ReviewKind
+from cowfs.service.config.setting import Layer, Setting
 from cowfs.service.locations import StrPath, resolve
 
 FORMAT = 1
@@ -52,6 +54,15 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     uid: str = ""
     group_commit_ms: int = 0
     quota: int | None = None
+    # As of the last mount: every setting, those that flags and variables gave, and a digest of each
+    # file that was read. Nothing but a mount reads those files.
+    settings: Layer = {}
+    given: Layer = {}
+    settings_files: dict[str, str] = {}
+
+    @property
+    def review_mode(self) -> ReviewKind:
+        return cast(ReviewKind, self.settings.get("review.mode", Setting("task")).value)
 
     @property
     def in_place(self) -> bool:

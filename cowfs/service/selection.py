@@ -12,7 +12,7 @@ def select(registry: Registry, directory: str | None, name: str | None) -> Entry
     are compared, which works as well when the mount is dead or the project is gone.
     """
     listing = registry.read()
-    here = _holding(listing.entries, directory) if directory else []
+    here = holding(listing.entries, directory) if directory else []
     if name is None:
         found = here
     else:
@@ -38,7 +38,7 @@ def select(registry: Registry, directory: str | None, name: str | None) -> Entry
     )
 
 
-def _holding(entries: list[Entry], directory: str) -> list[Entry]:
+def holding(entries: list[Entry], directory: str) -> list[Entry]:
     under = [entry for entry in entries if holds(entry.record.mountpoint, directory)]
     if mounted := [entry for entry in under if entry.record.state == "mounted"]:
         return mounted

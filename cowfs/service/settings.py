@@ -1,20 +1,41 @@
 """What a view is asked to be, and whether that can be had."""
 
-import os
 import re
-from collections.abc import Collection
+from typing import Literal, TypedDict, get_args
 
 from msgspec import Struct
 
 from cowfs.errors import UnavailableError, UsageError
+from cowfs.service.config import keys, layers
+from cowfs.service.config.keys import KEYS, MODE_ORDER
+from cowfs.service.config.layers import Written
+from cowfs.service.config.setting import Layer, Setting, Source
+from cowfs.service.config.values import VIEW_NAME
 from cowfs.service.registry import Record
-from cowfs.service.sizes import parse_size
 
-MODES = ("auto", "through", "private", "copy", "git")
-DURABILITIES = ("fast", "strict")
-PROVIDERS = ("auto", "native", "pyfuse3", "refuse", "winfsp")
-LONGEST_GROUP_COMMIT_MS = 1000
-_MODE_ALIASES = {"cbcow-through": "through", "cbcow-private": "private", "copy-private": "copy"}
+_LIFELONG = ("mode", "durability", "provider", "from")
+
+
+class Wishes(Struct, frozen=True, kw_only=True):
+    """What flags ask for. None leaves a choice open, and `from_=False` refuses the setting's."""
+
+    mode: str | None = None
+    durability: str | None = None
+    provider: str | None = None
+    from_: str | Literal[False] | None = None
+    group_commit_ms: int | None = None
+    quota: int | str | None = None
+    review_mode: str | None = None
+
+
+class Adjustable(TypedDict):
+    """The fields of a record that every mount sets anew."""
+
+    group_commit_ms: int
+    quota: int | None
+    settings: Layer
+    given: Layer
+    settings_files: dict[str, str]
 
 
 class Settings(Struct, frozen=True):
@@ -22,111 +43,179 @@ class Settings(Struct, frozen=True):
     mode: str
     durability: str
     provider: str
-    group_commit_ms: int
-    quota: int | None
-
-
-class Wishes(Struct, frozen=True, kw_only=True):
-    """None leaves a choice open."""
-
-    mode: str | None
-    durability: str | None
-    provider: str | None
-    group_commit_ms: int | None = None
-    quota: int | str | None = None
+    adjustable: Adjustable
+    warnings: list[str]
 
 
 def check_name(name: str) -> None:
-    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}", name):
+    if not re.fullmatch(VIEW_NAME, name):
         raise UsageError(
             f"{name!r} cannot be a view's name",
             hint="use up to 64 letters, digits, `_`, `.` and `-`, not starting with `.` or `-`",
         )
 
 
-def choose(existing: Record | None, wishes: Wishes, source: Record | None = None) -> Settings:
-    """Arguments override COWFS_* variables. What cannot be had is an error, never a downgrade.
+def given(wishes: Wishes) -> Layer:
+    """Flags over variables."""
+    layer = layers.environment() | layers.flags(
+        {
+            "mode": wishes.mode,
+            "durability": wishes.durability,
+            "provider": wishes.provider,
+            "group_commit_ms": wishes.group_commit_ms,
+            "quota": wishes.quota,
+            "review.mode": wishes.review_mode,
+        }
+    )
+    if wishes.from_ is False:
+        layer["from"] = Setting(None, "flag", "--no-from")
+    elif wishes.from_ is not None:
+        check_name(wishes.from_.partition("@")[0])
+        layer["from"] = Setting(wishes.from_, "flag", "--from")
+    return layer
 
-    What is left open stays as the view has it, or as the `source` of a fork does.
+
+def settle_origin(name: str, written: Written, asked: Layer) -> tuple[Layer, Setting | None]:
+    """For a new view: what is asked for once `from` has made it private, and what it forks.
+
+    The view that the setting names starts from the project. A mode from a higher layer that is not
+    private sets `from` aside.
     """
-    requested = requested_mode(wishes, forking=source is not None)
-    provider = _setting("provider", wishes.provider, PROVIDERS)
-    if existing is not None and requested not in ("auto", existing.mode):
-        raise _unchangeable(existing, existing.mode, requested)
-    _require("mode", requested, "through", "private")
-    _require("provider", provider, "native")
+    settings = written.settings | asked
+    origin, mode = settings["from"], settings["mode"]
+    if origin.value is None:
+        return asked, None
+    if mode.value not in ("auto", "private"):
+        rank = get_args(Source).index
+        if rank(mode.source) > rank(origin.source) or (
+            MODE_ORDER.loosens(mode.value, "auto") and not origin.explicit
+        ):
+            return asked, None
+        if mode.source == origin.source:
+            raise UsageError(f"{_named('from', origin)} makes a private view, not a {mode.value} one")
+    if mode.value != "private":
+        asked = asked | {"mode": Setting("private", origin.source, origin.origin)}
+    is_source = origin.source != "flag" and str(origin.value).partition("@")[0] == name
+    return asked, None if is_source else origin
+
+
+def choose(
+    existing: Record | None, written: Written, asked: Layer, source: Record | None = None
+) -> Settings:
+    """What cannot be had is an error, never a downgrade.
+
+    What a flag or variable once gave the view, or the `source` of a fork, holds until another does.
+    """
     model = existing or source
-    durability = _durability(wishes.durability, existing, model)
+    kept = {key: setting for key, setting in _given_to(model).items() if key not in _LIFELONG}
+    settings = layers.overlay(written.settings, kept | asked)
+    warnings = [*written.notices, *map(str, written.ignored)]
+    if existing is not None:
+        warnings += _keep(existing, settings)
+    elif source is not None and source.durability == "strict":
+        if settings["durability"].source != "flag":
+            settings["durability"] = layers.of_view(source)["durability"]
+    _require("mode", settings["mode"], "through", "private")
+    _require("provider", settings["provider"], "native")
+    if settings["durability"].value != "strict" and settings["group_commit_ms"].value:
+        if settings["group_commit_ms"].source == "flag" and "group_commit_ms" in asked:
+            raise UsageError(
+                "--group-commit-ms shares barriers, and a fast view waits for none",
+                hint="add --strict",
+            )
+        settings["group_commit_ms"] = Setting(0)
+    requested, patience, quota = (settings[k].value for k in ("mode", "group_commit_ms", "quota"))
+    assert isinstance(patience, int) and isinstance(quota, int | None)
+    adjustable = Adjustable(
+        group_commit_ms=patience,
+        quota=quota,
+        settings=settings,
+        given={key: setting for key, setting in (kept | asked).items() if key not in _LIFELONG},
+        settings_files=written.digests,
+    )
     return Settings(
-        requested,
-        "through" if requested == "auto" else requested,
-        durability,
+        str(requested),
+        "through" if requested == "auto" else str(requested),
+        str(settings["durability"].value),
         "native",
-        _patience(wishes.group_commit_ms, durability, model),
-        _quota(wishes.quota, model),
+        adjustable,
+        warnings + policy_warnings(settings),
     )
 
 
-def requested_mode(wishes: Wishes, *, forking: bool) -> str:
-    mode = "private" if forking and wishes.mode in (None, "auto") else wishes.mode
-    requested = _setting("mode", mode, (*MODES, *_MODE_ALIASES))
-    requested = _MODE_ALIASES.get(requested, requested)
-    if forking and requested != "private":
-        raise UsageError(f"--from makes a private view, not a {requested} one")
-    return requested
+def policy_warnings(settings: Layer) -> list[str]:
+    if names := layers.unenforced(settings):
+        return [
+            f"these settings are not enforced in this release, and restrict nothing: {', '.join(names)}"
+        ]
+    return []
 
 
-def _unchangeable(view: Record, has: str, wanted: str) -> UsageError:
+def changes(view: Record, settings: Layer) -> Layer:
+    """Those of the settings that are not the view's."""
+    present = layers.of_view(view)
+    return {
+        key: setting
+        for key, setting in settings.items()
+        if key not in _LIFELONG and setting.value != present[key].value
+    }
+
+
+def postponed(changed: Layer) -> list[str]:
+    return [
+        f"{key} becomes {keys.spell(key, setting.value)} ({setting.origin}) "
+        "once the view is unmounted and mounted again"
+        for key, setting in changed.items()
+    ]
+
+
+def _given_to(view: Record | None) -> Layer:
+    if view is None:
+        return {}
+    layer = view.given if view.settings else layers.of_view(view)
+    return {key: setting for key, setting in layer.items() if key in KEYS and setting.explicit}
+
+
+def _keep(view: Record, settings: Layer) -> list[str]:
+    """Put back what lasts as long as the view, unless somebody counts on more than that."""
+    own = layers.of_view(view)
+    mode, durability = settings["mode"], settings["durability"]
+    warnings = []
+    for key, has, insisted, safer in (
+        ("mode", view.mode, mode.explicit, MODE_ORDER.loosens(mode.value, view.mode)),
+        ("durability", view.durability, durability.source == "flag", durability.value == "strict"),
+    ):
+        wanted = settings[key]
+        if wanted.value not in ("auto", has) and (insisted or safer):
+            if wanted.explicit or not own[key].explicit:
+                raise _unchangeable(view, key, has, wanted)
+            warnings.append(
+                f"view {view.name} stays {has}, as {own[key].origin} made it, "
+                f"although {wanted.origin} asks for {wanted.value}"
+            )
+        settings[key] = own[key]
+    settings["from"] = own["from"]
+    return warnings
+
+
+def _unchangeable(view: Record, key: str, has: str, wanted: Setting) -> UsageError:
+    message = f"view {view.name} is a {has} view, and cannot become {wanted.value}"
+    hint = "`cowfs drop` it first, or choose another --name"
+    if wanted.source == "flag":
+        return UsageError(message, hint=hint)
     return UsageError(
-        f"view {view.name} is a {has} view, and cannot become {wanted}",
-        hint="`cowfs drop` it first, or choose another --name",
+        f"{message} as {wanted.origin} asks", hint=f"{hint}; `--{key} {has}` resumes it as it is"
     )
 
 
-def _durability(given: str | None, existing: Record | None, model: Record | None) -> str:
-    wanted = _setting("durability", given, DURABILITIES)
-    if given is None and wanted != "strict":
-        return model.durability if model else "fast"
-    if existing is not None and wanted != existing.durability:
-        raise _unchangeable(existing, existing.durability, wanted)
-    return wanted
+def _named(key: str, setting: Setting) -> str:
+    return setting.origin if setting.explicit else f"{setting.origin}: `{key}`"
 
 
-def _patience(given: int | None, durability: str, model: Record | None) -> int:
-    if given is None:
-        return model.group_commit_ms if model and durability == "strict" else 0
-    if not isinstance(given, int) or not 0 <= given <= LONGEST_GROUP_COMMIT_MS:
-        raise UsageError(f"--group-commit-ms takes 0 to {LONGEST_GROUP_COMMIT_MS}, not {given}")
-    if given and durability != "strict":
-        raise UsageError(
-            "--group-commit-ms shares barriers, and a fast view waits for none",
-            hint="add --strict",
-        )
-    return given
-
-
-def _quota(given: int | str | None, model: Record | None) -> int | None:
-    value = os.environ.get("COWFS_QUOTA") or None if given is None else given
-    if value is None:
-        return model.quota if model else None
-    size = parse_size(str(value))
-    if not size:
-        raise UsageError(f"{value!r} cannot be a quota", hint="give a size, such as 500M or 20G")
-    return size
-
-
-def _setting(key: str, given: str | None, choices: Collection[str]) -> str:
-    value = os.environ.get(f"COWFS_{key.upper()}") or None if given is None else given
-    if value is None:
-        return "auto"
-    if value not in choices:
-        raise UsageError(f"unknown {key} {value!r}", hint=f"choose from {', '.join(choices)}")
-    return value
-
-
-def _require(key: str, wanted: str, *available: str) -> None:
-    if wanted not in ("auto", *available):
+def _require(key: str, wanted: Setting, *available: str) -> None:
+    if wanted.value not in ("auto", *available):
+        where = "" if wanted.source == "flag" else f"{wanted.origin}: "
         raise UnavailableError(
-            f"{key} {wanted} is not available in this release",
+            f"{where}{key} {wanted.value} is not available in this release",
             hint=f"use --{key} {' or '.join(available)}",
         )

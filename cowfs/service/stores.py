@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from cowfs.errors import DamagedStoreError, Error, UsageError
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
 
 _IN_PROJECT = ".cowfs"
 _IGNORE_FILE = ".gitignore"
+_TERMS = {
+    "history.count": "history_count",
+    "history.age": "history_days",
+    "history.size": "history_bytes",
+    "filesystem.volatile": "volatile",
+}
 
 
 def place(registry: Registry, view: Entry, source: Entry | None) -> Record:
@@ -155,9 +162,9 @@ def open_workspace(
 def _open(record: Record, *, create: bool) -> "Workspace":
     from cowfs.engine.terms import Terms
 
-    terms = Terms(
-        durability=record.durability, group_commit_ms=record.group_commit_ms, quota=record.quota
-    )
+    fields = {field: record.settings[key].value for key, field in _TERMS.items() if key in record.settings}
+    fields |= {"durability": record.durability, "group_commit_ms": record.group_commit_ms}
+    terms = convert({**fields, "quota": record.quota}, Terms)
     if record.mode == "private":
         from cowfs.review.private import PrivateWorkspace
 

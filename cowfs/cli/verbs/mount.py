@@ -7,6 +7,7 @@ from contextlib import closing
 from msgspec import structs
 
 import cowfs
+from cowfs.cli import wishes
 from cowfs.cli.console import Console
 from cowfs.cli.context import Context
 from cowfs.errors import UsageError
@@ -22,30 +23,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--name", help="the view's name; default: default")
     add("--in-place", action="store_true", help="mount over the project's own path")
     add("--foreground", action="store_true", help="serve from this process until unmounted")
-    add("--mode", help="auto, through or private")
-    add(
-        "--from",
-        dest="source",
-        metavar="VIEW[@CHECKPOINT]",
-        help="make a private view that starts from another one",
-    )
-    add("--provider", help="auto or native")
-    durability = parser.add_mutually_exclusive_group()
-    durability.add_argument("--durability", help="fast or strict; default: fast")
-    for level, text in (
-        ("fast", "lose nothing to a killed process"),
-        ("strict", "lose nothing to a power cut either"),
-    ):
-        durability.add_argument(
-            f"--{level}", dest="durability", action="store_const", const=level, help=text
-        )
-    add(
-        "--group-commit-ms",
-        type=int,
-        metavar="N",
-        help="with --strict: let changes within N ms share one wait for the disk",
-    )
-    add("--quota", metavar="SIZE", help="the most that pending changes may keep in the store")
+    wishes.configure(parser)
 
 
 def run(context: Context, options: Namespace) -> None:
@@ -56,12 +34,7 @@ def run(context: Context, options: Namespace) -> None:
         mountpoint=None if options.mountpoint is None else context.resolve(options.mountpoint),
         name=mounting.view_name(context.view_name if options.name is None else options.name),
         in_place=options.in_place,
-        mode=options.mode,
-        durability=options.durability,
-        provider=options.provider,
-        from_=options.source,
-        group_commit_ms=options.group_commit_ms,
-        quota=options.quota,
+        **structs.asdict(wishes.read(options)),
     )
     console = context.console
 

@@ -11,6 +11,11 @@ _VISIBILITIES = {
     "immediate": "writes reach the project at once",
     "on-commit": "writes stay in the view until `cowfs commit`",
 }
+_REVIEW_MODES = {
+    "task": "due at the end of a task",
+    "tool": "due after every call that changed something",
+    "risky": "due after bash, write and edit calls",
+}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -37,6 +42,7 @@ def run(context: Context, options: Namespace) -> None:
     if status.checkpoints:
         latest = render.checkpoint(status.checkpoints[-1])
         rows.append(("checkpoints", f"{len(status.checkpoints):,}, the latest being {latest}"))
+    rows.append(("review mode", f"{status.review_mode}: {_REVIEW_MODES[status.review_mode]}"))
     if status.review:
         rows.append(("review", render.review(status.review)))
     tainted = status.tainted_paths

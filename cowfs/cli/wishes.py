@@ -1,0 +1,46 @@
+"""The flags that override settings."""
+
+from argparse import ArgumentParser, Namespace
+
+from cowfs.service.settings import Wishes
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--mode", help="auto, through or private")
+    origin = parser.add_mutually_exclusive_group().add_argument
+    origin(
+        "--from",
+        dest="from_",
+        metavar="VIEW[@CHECKPOINT]",
+        help="make a private view that starts from another one",
+    )
+    origin(
+        "--no-from",
+        dest="from_",
+        action="store_const",
+        const=False,
+        help="start from the project, whatever the `from` setting says",
+    )
+    add("--provider", help="auto or native")
+    durability = parser.add_mutually_exclusive_group()
+    durability.add_argument("--durability", help="fast or strict; default: fast")
+    for level, text in (
+        ("fast", "lose nothing to a killed process"),
+        ("strict", "lose nothing to a power cut either"),
+    ):
+        durability.add_argument(
+            f"--{level}", dest="durability", action="store_const", const=level, help=text
+        )
+    add(
+        "--group-commit-ms",
+        type=int,
+        metavar="N",
+        help="with --strict: let changes within N ms share one wait for the disk",
+    )
+    add("--quota", metavar="SIZE", help="the most that pending changes may keep in the store")
+    add("--review-mode", metavar="MODE", help="when a review is due: task, tool or risky")
+
+
+def read(options: Namespace) -> Wishes:
+    return Wishes(**{field: getattr(options, field) for field in Wishes.__struct_fields__})
