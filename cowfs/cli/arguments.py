@@ -1,8 +1,10 @@
 """Parsing the command line: the options that every verb takes, and finding the verb."""
 
 import argparse
+from importlib import import_module
 from typing import NoReturn
 
+from cowfs.cli import examples
 from cowfs.cli.verbs import SUMMARIES
 from cowfs.errors import UsageError
 
@@ -17,11 +19,12 @@ class Parser(argparse.ArgumentParser):
             description = f"Work in a project, then commit or abort.\n\ncommands:\n{verbs}"
         else:
             usage = None
-            description = f"{SUMMARIES[verb].capitalize()}."
+            description = f"{SUMMARIES[verb][0].upper()}{SUMMARIES[verb][1:]}."
         super().__init__(
             prog=f"cowfs {verb or ''}".strip(),
             usage=usage,
             description=description,
+            epilog=examples.section(verb),
             formatter_class=argparse.RawDescriptionHelpFormatter,
             # An abbreviation that works today would break when a flag is added.
             allow_abbrev=False,
@@ -36,6 +39,15 @@ class Parser(argparse.ArgumentParser):
         )
         common.add_argument("--json", action="store_true", help="print one JSON object")
         common.add_argument("--version", action="store_true", help="print the version")
+        if verb is not None:
+            import_module(f"cowfs.cli.verbs.{verb}").configure(self)
+        for action in self.actions:
+            if action.choices and action.type is None:
+                action.type = str.lower
+
+    @property
+    def actions(self) -> list[argparse.Action]:
+        return self._actions
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(message, hint=f"see `{self.prog} --help`")

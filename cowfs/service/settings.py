@@ -115,8 +115,8 @@ def choose(
     elif source is not None and source.durability == "strict":
         if settings["durability"].source != "flag":
             settings["durability"] = layers.of_view(source)["durability"]
-    _require("mode", settings["mode"], "through", "private")
-    _require("provider", settings["provider"], "native")
+    for key, available in keys.AVAILABLE.items():
+        _require(key, settings[key], available)
     if settings["durability"].value != "strict" and settings["group_commit_ms"].value:
         if settings["group_commit_ms"].source == "flag" and "group_commit_ms" in asked:
             raise UsageError(
@@ -212,10 +212,10 @@ def _named(key: str, setting: Setting) -> str:
     return setting.origin if setting.explicit else f"{setting.origin}: `{key}`"
 
 
-def _require(key: str, wanted: Setting, *available: str) -> None:
-    if wanted.value not in ("auto", *available):
+def _require(key: str, wanted: Setting, available: tuple[str, ...]) -> None:
+    if wanted.value not in available:
         where = "" if wanted.source == "flag" else f"{wanted.origin}: "
         raise UnavailableError(
             f"{where}{key} {wanted.value} is not available in this release",
-            hint=f"use --{key} {' or '.join(available)}",
+            hint=f"use --{key} {' or '.join(available[1:])}",
         )

@@ -71,6 +71,7 @@ KEYS = {
     "network.allow": Key(_HOSTS, (), Narrowing(name_covers), enforced=False),
     "network.deny": Key(_HOSTS, (), Adding(), enforced=False),
 }
+AVAILABLE = {"mode": ("auto", "through", "private"), "provider": ("auto", "native")}
 TABLES = tuple(dict.fromkeys(key.partition(".")[0] for key in KEYS if "." in key))
 
 
