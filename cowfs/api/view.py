@@ -11,6 +11,7 @@ from msgspec import convert
 
 from cowfs.api import history
 from cowfs.api.diff import Diff
+from cowfs.api.due import is_due
 from cowfs.api.excerpts import Excerpts
 from cowfs.errors import Error, PathError, UsageError
 from cowfs.results import (
@@ -48,8 +49,12 @@ class Reviews:
     def __init__(self, session: Session) -> None:
         self._session = session
 
-    def begin(self, kind: ReviewKind = "task", label: str | None = None) -> Review:
-        """Open a review. If one is open already, its earlier checkpoint stays the anchor."""
+    def begin(self, kind: ReviewKind | None = None, label: str | None = None) -> Review:
+        """Open a review. If one is open already, its earlier checkpoint stays the anchor.
+
+        The kind defaults to the view's review mode.
+        """
+        kind = self._session.slot.load().review_mode if kind is None else kind
         if kind not in get_args(ReviewKind):
             choices = ", ".join(get_args(ReviewKind))
             raise UsageError(f"unknown kind of review {kind!r}", hint=f"choose from {choices}")
@@ -59,6 +64,14 @@ class Reviews:
         """Leave the open review undecided. None if there is none."""
         result = self._session.call(messages.SkipReview())
         return None if result is None else convert(result, Review)
+
+    def due(self, tool: str | None = None) -> bool:
+        """Whether to ask the person now: after a call of `tool`, or with None at a task's end.
+
+        An open review's kind goes before the view's review mode. A call is taken to have started
+        at the latest checkpoint, so `begin` before each.
+        """
+        return is_due(self._session, tool)
 
 
 class View:

@@ -63,12 +63,15 @@ def _report(console: Console, attendant: Attendant, arguments: list[str]) -> int
 
 
 def _run(console: Console, attendant: Attendant, arguments: list[str]) -> int:
+    if arguments[:1] == ["__complete"]:
+        from cowfs.cli.completion.answering import answer
+
+        answer(arguments[1:])
+        return 0
     name, rest = split_verb(arguments)
     attendant.verb = name or ""
     parser = Parser(name)
     verb = None if name is None else import_module(f"cowfs.cli.verbs.{name}")
-    if verb is not None:
-        verb.configure(parser)
     options = parser.parse(rest)
     if options.version:
         if console.as_json:

@@ -13,6 +13,8 @@ class Terms(Struct, frozen=True, kw_only=True):
     history_days: float = 30
     history_bytes: int = 1 << 30
     """The bounds on the commits and aborts that can be undone."""
+    volatile: tuple[str, ...] = ()
+    """Patterns for more paths whose outside edits need no protection."""
 
     @property
     def strict(self) -> bool:

@@ -32,7 +32,7 @@ class PrivateWorkspace(Workspace):
         create: bool = False,
         terms: Terms = DEFAULT,
     ) -> None:
-        conventions = ToolConventions()
+        conventions = ToolConventions(terms.volatile)
         engine = PrivateEngine(
             project,
             store,

@@ -21,7 +21,7 @@ class ThroughWorkspace(Workspace):
     def __init__(
         self, project: str, store: str, *, create: bool = False, terms: Terms = DEFAULT
     ) -> None:
-        conventions = ToolConventions()
+        conventions = ToolConventions(terms.volatile)
         engine = ThroughEngine(project, store, conventions, create=create, terms=terms)
         super().__init__(project, engine, conventions)
 

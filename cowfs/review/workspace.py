@@ -15,7 +15,7 @@ from cowfs.engine.engine import Engine
 from cowfs.engine.log import Entry
 from cowfs.engine.nodes import Caller
 from cowfs.engine.timeline import Point
-from cowfs.engine.trees import Comparison
+from cowfs.engine.trees import Comparison, Tree
 from cowfs.errors import UnknownCheckpointError, UsageError
 from cowfs.results import (
     Aborted,
@@ -80,6 +80,11 @@ class Workspace(ABC):
             yield
             self.engine.save()
             self.engine.barriers.pay_if_strict()
+
+    @contextlib.contextmanager
+    def baseline(self) -> Iterator[Tree]:
+        with self._verb():
+            yield self.engine.compare(self._timeline.baseline).old
 
     def warnings(self, *, in_place: bool) -> list[str]:
         with self.engine:

@@ -107,6 +107,13 @@ class Read(Query, frozen=True):
     path: str
 
 
+class ReadBaseline(JournalQuery, frozen=True, tag="read.baseline"):
+    """The reply's payload is the start of the file as last committed, if there is one."""
+
+    path: str
+    limit: Annotated[int, Meta(ge=0, le=1 << 20)]
+
+
 class Write(Request, frozen=True):
     """The request's payload is the file."""
 
@@ -193,6 +200,7 @@ AnyRequest = (
     | Checkpoints
     | Check
     | Read
+    | ReadBaseline
     | Write
     | Checkpoint
     | Commit
@@ -233,5 +241,6 @@ class Status(Struct, frozen=True, kw_only=True):
     watching: str | None
     group_commit_ms: int = 0
     quota: int = 0
+    review_mode: results.ReviewKind = "task"
     barriers: int = 0
     """How often the journal has been synced since the view was opened."""

@@ -178,7 +178,9 @@ class _Mounting:
             if origin is not None:
                 self._origin = str(origin.value)
                 self._source = self._find_source(origin)
-        return settings.choose(existing, written, asked, self._source.record if self._source else None)
+        return settings.choose(
+            existing, written, asked, self._source.record if self._source else None
+        )
 
     def _find_source(self, origin: Setting) -> Entry:
         try:
@@ -282,7 +284,9 @@ class _Mounting:
             self._check_mountpoint(mountpoint)
             made = (*record.made_directories, *mountpoints.missing_directories(mountpoint))
             self.slot.update(
-                mountpoint=mountpoint, made_directories=tuple(dict.fromkeys(made)), **chosen.adjustable
+                mountpoint=mountpoint,
+                made_directories=tuple(dict.fromkeys(made)),
+                **chosen.adjustable,
             )
             mountpoints.make(mountpoint)
         except BaseException:

@@ -92,7 +92,9 @@ def settle_origin(name: str, written: Written, asked: Layer) -> tuple[Layer, Set
         ):
             return asked, None
         if mode.source == origin.source:
-            raise UsageError(f"{_named('from', origin)} makes a private view, not a {mode.value} one")
+            raise UsageError(
+                f"{_named('from', origin)} makes a private view, not a {mode.value} one"
+            )
     if mode.value != "private":
         asked = asked | {"mode": Setting("private", origin.source, origin.origin)}
     is_source = origin.source != "flag" and str(origin.value).partition("@")[0] == name
@@ -112,9 +114,8 @@ def choose(
     warnings = [*written.notices, *map(str, written.ignored)]
     if existing is not None:
         warnings += _keep(existing, settings)
-    elif source is not None and source.durability == "strict":
-        if settings["durability"].source != "flag":
-            settings["durability"] = layers.of_view(source)["durability"]
+    elif source and source.durability == "strict" and settings["durability"].source != "flag":
+        settings["durability"] = layers.of_view(source)["durability"]
     for key, available in keys.AVAILABLE.items():
         _require(key, settings[key], available)
     if settings["durability"].value != "strict" and settings["group_commit_ms"].value:
@@ -144,11 +145,9 @@ def choose(
 
 
 def policy_warnings(settings: Layer) -> list[str]:
-    if names := layers.unenforced(settings):
-        return [
-            f"these settings are not enforced in this release, and restrict nothing: {', '.join(names)}"
-        ]
-    return []
+    names = ", ".join(layers.unenforced(settings))
+    text = f"these settings are not enforced in this release, and restrict nothing: {names}"
+    return [text] if names else []
 
 
 def changes(view: Record, settings: Layer) -> Layer:

@@ -162,7 +162,9 @@ def open_workspace(
 def _open(record: Record, *, create: bool) -> "Workspace":
     from cowfs.engine.terms import Terms
 
-    fields = {field: record.settings[key].value for key, field in _TERMS.items() if key in record.settings}
+    fields = {
+        field: record.settings[key].value for key, field in _TERMS.items() if key in record.settings
+    }
     fields |= {"durability": record.durability, "group_commit_ms": record.group_commit_ms}
     terms = convert({**fields, "quota": record.quota}, Terms)
     if record.mode == "private":

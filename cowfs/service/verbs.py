@@ -8,6 +8,7 @@ from typing import BinaryIO, assert_never, cast
 import msgspec
 
 from cowfs.errors import Error, UsageError
+from cowfs.review.baseline import read_baseline
 from cowfs.review.workspace import Workspace
 from cowfs.service import messages
 from cowfs.service.registry import Entry, Slot
@@ -56,6 +57,8 @@ def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None 
             return Reply(workspace.check())
         case messages.Read():
             return Reply(payload=io.BytesIO(workspace.read(request.path)))
+        case messages.ReadBaseline():
+            return Reply(payload=io.BytesIO(read_baseline(workspace, request.path, request.limit)))
         case messages.Write():
             workspace.write(request.path, call.payload, pid=pid, umask=request.umask)
             return Reply()
@@ -137,6 +140,7 @@ def status(workspace: Workspace, view: Entry, watching: str | None) -> messages.
         store=record.store,
         watching=watching,
         group_commit_ms=record.group_commit_ms,
+        review_mode=record.review_mode,
         barriers=workspace.engine.store.journal.barriers,
         quota=workspace.engine.quota.limit,
         **msgspec.structs.asdict(summary),

@@ -39,7 +39,9 @@ mode = "deny"
 allow = ["*.example.org"]
 deny = []
 """
-SHOUTED = re.sub(r'"(private|strict|native|2g|12h|risky|deny|\*\.ex.*g)"', lambda m: m[0].upper(), CLEAN)
+SHOUTED = re.sub(
+    r'"(private|strict|native|2g|12h|risky|deny|\*\.ex.*g)"', lambda m: m[0].upper(), CLEAN
+)
 SAVED = {
     "clean": CLEAN.encode(),
     "bom": CLEAN.encode("utf-8-sig"),

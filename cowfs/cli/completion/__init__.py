@@ -1,1 +1,1 @@
-"""Shell completion. The shells' scripts only pass the command line here, and show what comes back."""
+"""Shell completion. The scripts only pass the command line here, and show what comes back."""

@@ -32,7 +32,7 @@ def split(text: str) -> Line:
 
 
 def insertions(candidates: list[str], text: str, replaced: str) -> list[str]:
-    """`replaced` is the end of `text` that readline replaces: it breaks words at `=` and `:` too."""
+    """`replaced` is the end of `text` that readline replaces: it also breaks at `=` and `:`."""
     kept = split(text.removesuffix(replaced))
     ends = [candidate.removeprefix(kept.words[-1]) for candidate in candidates]
     # Readline drops or adds a quote beside one of ours, which could leave the rest unquoted.

@@ -1,4 +1,4 @@
-"""Giving up on a lookup. It runs in a child, since a wait inside a hung mount may not be killable."""
+"""Giving up on a lookup. It runs in a child, since a wait inside a hung mount may never end."""
 
 import json
 import os

@@ -21,7 +21,9 @@ class Lookups:
         directory = working_directory() or "/"
         for step in (*values.get("directories", ()), *values.get("project", ())):
             directory = resolve(os.path.expanduser(step), directory)
-        state = [resolve(os.path.expanduser(path), directory) for path in values.get("state_dir", ())]
+        state = [
+            resolve(os.path.expanduser(path), directory) for path in values.get("state_dir", ())
+        ]
         self._directory = directory
         self._registry = Registry(state[-1] if state else None)
         self._name = values.get("view", [os.environ.get("COWFS_VIEW", "")])[-1] or None
@@ -41,9 +43,11 @@ class Lookups:
         return ["baseline", *_checkpoints(self._view())]
 
     def pending(self, word: str) -> list[str]:
-        """One level at a time, like files. A path is relative to the directory, if that is inside."""
+        """One level at a time, like files. Relative to the directory, if that is in the view."""
         view = self._view()
-        roots = [r for r in (view.record.mountpoint, view.record.project) if holds(r, self._directory)]
+        roots = [
+            r for r in (view.record.mountpoint, view.record.project) if holds(r, self._directory)
+        ]
         here = os.path.relpath(self._directory, roots[0]) if roots else "."
         typed = word[: word.rfind("/") + 1]
         parent = os.path.normpath(os.path.join(here, typed))
@@ -71,7 +75,9 @@ class Lookups:
 def _checkpoints(view: Entry) -> list[str]:
     points = msgspec.convert(_ask(view, messages.Checkpoints()), list[Checkpoint])
     return [
-        point.name if point.name and point.name.isprintable() and point.name[0] != "-" else str(point.id)
+        point.name
+        if point.name and point.name.isprintable() and point.name[0] != "-"
+        else str(point.id)
         for point in points
     ]
 
@@ -86,5 +92,11 @@ def _ask(view: Entry, request: messages.Checkpoints | messages.Diff) -> Any:
         return []
     from cowfs.service import verbs
 
-    with lock, claim.share(view.record.project), closing(stores.open_workspace(view.slot)) as opened:
-        return msgspec.to_builtins(verbs.perform(opened, view, verbs.Call(request, os.getpid())).result)
+    with (
+        lock,
+        claim.share(view.record.project),
+        closing(stores.open_workspace(view.slot)) as opened,
+    ):
+        return msgspec.to_builtins(
+            verbs.perform(opened, view, verbs.Call(request, os.getpid())).result
+        )

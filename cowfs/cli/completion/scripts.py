@@ -18,8 +18,9 @@ complete -F _cowfs cowfs
 
 _ZSH = r"""#compdef cowfs
 _cowfs() {
-    local -a reply found
-    reply=("${(@f)$(command cowfs __complete zsh "${(@Q)words[2,CURRENT-1]}" "${(Q)PREFIX}" 2>/dev/null)}")
+    local -a typed reply found
+    typed=("${(@Q)words[2,CURRENT-1]}" "${(Q)PREFIX}")
+    reply=("${(@f)$(command cowfs __complete zsh "${typed[@]}" 2>/dev/null)}")
     found=("${(@)reply[2,-1]}")
     case $reply[1] in
     files) compset -P '--*='; _files ;;

@@ -67,7 +67,9 @@ def _report(context: Context, asked: Wishes, *, new: bool) -> report.Report:
         except UnknownViewError:
             if context.view_name is not None:
                 raise
-    projects = [view.record.project for view in selection.holding(registry.read().entries, directory)]
+    projects = [
+        view.record.project for view in selection.holding(registry.read().entries, directory)
+    ]
     project = max(projects, key=len, default=directory)
     if not projects and not os.path.isdir(project):
         raise UsageError(f"{project} is not a directory")

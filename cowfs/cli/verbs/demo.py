@@ -89,7 +89,11 @@ class _Tour:
             done = subprocess.run(
                 ["sh", "-c", f"{this_cowfs}; {command}"],
                 cwd=directory,
-                env={**environment, "COWFS_STATE_DIR": str(self.state)},
+                env={
+                    **environment,
+                    "COWFS_STATE_DIR": str(self.state),
+                    "XDG_CONFIG_HOME": str(self.state),
+                },
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL if quiet else None,
                 stderr=subprocess.PIPE,

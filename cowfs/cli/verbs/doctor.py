@@ -54,7 +54,7 @@ def _mounting() -> Finding:
         with tempfile.TemporaryDirectory(prefix="cowfs-doctor-") as scratch:
             project, state = (os.path.join(scratch, name) for name in ("project", "state"))
             os.mkdir(project)
-            view = cowfs.mount(project, name="doctor", state_dir=state)
+            view = cowfs.mount(project, name="doctor", from_=False, state_dir=state)
             try:
                 os.listdir(view.path)
             finally:

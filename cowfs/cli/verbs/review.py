@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
         choices=("begin", "skip"),
         help="open a review, or leave it open; with neither, go through the changes",
     )
-    add("--kind", choices=get_args(ReviewKind), help="for begin; default: task")
+    add("--kind", choices=get_args(ReviewKind), help="for begin; default: the review mode")
     add("--label", metavar="TEXT", help="for begin: what the review is about")
 
 
@@ -25,7 +25,7 @@ def run(context: Context, options: Namespace) -> int:
     console = context.console
     scope: Review | None
     if options.action == "begin":
-        scope = context.view().review.begin(options.kind or "task", options.label)
+        scope = context.view().review.begin(options.kind, options.label)
     elif options.kind is not None or options.label is not None:
         raise UsageError("--kind and --label belong to `cowfs review begin`")
     elif options.action == "skip":

@@ -7,7 +7,7 @@ committed. So a file that such a view covers is read from that view's baseline.
 import errno
 import os
 import stat
-from contextlib import closing
+from contextlib import closing, suppress
 
 from cowfs.errors import Error, UsageError
 from cowfs.service import claim, messages, mountpoints, stores
@@ -64,7 +64,7 @@ class Reader:
         except (Error, OSError):
             if trusted is not None:
                 return trusted
-            if record.state == "new" or stores.project_is_missing(record):
+            if view.slot.find() is None or stores.project_is_missing(record):
                 return _read(path)
             raise
         if present is not None and present != content:
@@ -88,15 +88,12 @@ def _covers(view: Entry, path: str) -> bool:
 def _ask(view: Entry, path: str) -> bytes:
     """Unlike a verb, this leaves a crashed view as it is, for `mount` to resume where it likes."""
     request = messages.ReadBaseline(path, LARGEST + 1)
-    pieces: list[bytes] = []
     with closing(Session(view)) as session:
-        way = session.reach()
-        if isinstance(way, Connection):
-            try:
+        while isinstance(way := session.reach(), Connection):
+            pieces: list[bytes] = []
+            with suppress(DisconnectedError):
                 way.call(request, sink=pieces.append)
-            except DisconnectedError:
-                raise Error(f"the daemon of view {view.record.name} has died", hint="try again") from None
-            return b"".join(pieces)
+                return b"".join(pieces)
         from cowfs.review.baseline import read_baseline
 
         record = session.record
@@ -126,7 +123,7 @@ def _read(path: str) -> bytes:
         if error.errno in (errno.ENOENT, errno.ENOTDIR):
             return b""
         if error.errno == errno.EACCES and not os.path.lexists(path):
-            # A directory that cannot be entered, such as another user's home, holds nothing of ours.
+            # A directory that cannot be entered, such as another user's home, has none for us.
             return b""
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
 

@@ -119,7 +119,9 @@ def tightened(users: Layer, projects: Layer, project: str) -> tuple[Layer, list[
             bound = ("*",) if _allows_every_host(name, users) else theirs.value
             value, refused = KEYS[name].rule.tighten(bound, setting.value)
             if refused is not None:
-                reason = f"a project cannot loosen {keys.spell(name, theirs.value)} ({theirs.origin})"
+                reason = (
+                    f"a project cannot loosen {keys.spell(name, theirs.value)} ({theirs.origin})"
+                )
                 ignored.append(Ignored(name, refused, setting.origin, reason))
                 if value == theirs.value:
                     continue

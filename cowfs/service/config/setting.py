@@ -9,7 +9,7 @@ Source = Literal["default", "user", "project", "environment", "flag"]
 
 
 class Setting(Struct, frozen=True):
-    """`origin` is a file and line, a variable or a flag; several, for a list that they add up to."""
+    """`origin` is a file and line, a variable or a flag; several, if they add to a list."""
 
     value: Value
     source: Source = "default"

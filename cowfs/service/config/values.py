@@ -67,7 +67,8 @@ class Size(Kind):
         size = parse_size(str(raw)) if isinstance(raw, str | int) else None
         if size is None or size < self._least:
             raise UsageError(
-                f"{describe(raw)} cannot be {self._noun}", hint='give a size, such as "500M" or "20G"'
+                f"{describe(raw)} cannot be {self._noun}",
+                hint='give a size, such as "500M" or "20G"',
             )
         return size
 
