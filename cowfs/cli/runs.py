@@ -92,11 +92,13 @@ def timeline(entries: Iterable[LogEntry]) -> list[Run | LogEntry]:
             latest.clear()
             continue
         paths = [entry.path, *([entry.detail] if entry.op == "rename" and entry.detail else [])]
+        # What a directory holds must not be shown before the making of the directory.
+        parents = [path.rpartition("/")[0] for path in paths]
         run = going.get((entry.pid, entry.command))
         if (
             run is None
             or entry.time - run.last.time > _PAUSE_SECONDS
-            or any(latest.get(path, 0) > run.first.seq for path in paths)
+            or any(latest.get(path, 0) > run.first.seq for path in paths + parents)
         ):
             run = going[entry.pid, entry.command] = Run(entry, entry)
             items.append(run)

@@ -96,7 +96,7 @@ def test_an_entry_from_before_commands_were_kept_still_reads():
 
 def test_a_command_line_that_cannot_be_read_holds_up_no_request(monkeypatch):
     freed, reads = threading.Event(), []
-    monkeypatch.setattr(commands, "_read", lambda pid: reads.append(pid) or (freed.wait() and None))
+    monkeypatch.setattr(commands, "_read", lambda reading: reads.append(reading) or freed.wait())
     monkeypatch.setattr(commands, "_PATIENCE_SECONDS", 0.01)
     monkeypatch.setattr(commands, "_TRUST_SECONDS", 3600)
     known = commands.Commands()
@@ -146,6 +146,13 @@ def test_commands_side_by_side_keep_their_runs_and_their_order_on_one_path():
         *("$ tee  (pid 3)", "created b", "deleted a"),
         *("$ cc  (pid 2)", "created a"),
         *("== checkpoint mark", "writes to mapped files", "changed a", "== abort to mark"),
+    ]
+
+
+def test_a_file_is_not_shown_before_the_making_of_its_directory():
+    assert shown("sh create a", "mkdir mkdir d", "sh create d/f")[-2:] == [
+        "$ sh  (pid 2)",
+        "created d/f",
     ]
 
 

@@ -9,8 +9,8 @@ import os
 import sys
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
-from queue import Empty, SimpleQueue
 
 from cowfs.engine.log import LONGEST_COMMAND, Command
 
@@ -29,6 +29,13 @@ class _Thread:
     name: bytes = b""
     command: Command | None = None
     trusted_until: float = 0
+
+
+@dataclass(slots=True)
+class _Reading:
+    pid: int
+    """The thread's id, until its process's has been read."""
+    line: bytes = b""
 
 
 class Commands:
@@ -66,27 +73,41 @@ class Commands:
 
     def _current(self, thread_id: int, thread: _Thread) -> Command | None:
         name = os.pread(thread.comm, _NAME_SIZE, 0)
-        if name != thread.name or time.monotonic() > thread.trusted_until:
-            thread.command = self._ask(thread_id) or Command(thread_id, name.removesuffix(b"\n"))
-            thread.name, thread.trusted_until = name, time.monotonic() + _TRUST_SECONDS
+        if name == thread.name and time.monotonic() < thread.trusted_until:
+            return thread.command
+        if sibling := self._sibling(thread_id, name):
+            thread.command, thread.trusted_until = sibling.command, sibling.trusted_until
+        else:
+            read = self._ask(thread_id)
+            if read.line or name != thread.name:
+                thread.command = Command(read.pid, read.line or name.removesuffix(b"\n"))
+            thread.trusted_until = time.monotonic() + _TRUST_SECONDS
+        thread.name = name
         return thread.command
 
-    def _ask(self, thread_id: int) -> Command | None:
-        self._readers = [reader for reader in self._readers if reader.is_alive()]
-        if len(self._readers) >= _MOST_READERS:
-            return None
-        answer: SimpleQueue[Command | None] = SimpleQueue()
-        reader = threading.Thread(
-            target=lambda: answer.put(_read(thread_id)), name="cmdline", daemon=True
-        )
-        try:
-            reader.start()
-            return answer.get(timeout=_PATIENCE_SECONDS)
-        except Empty:
-            self._readers.append(reader)
-        except RuntimeError:
-            pass  # No thread can be had, which is no reason to fail the mutation.
+    def _sibling(self, thread_id: int, name: bytes) -> _Thread | None:
+        """Another thread of the same process, whose answer is still good."""
+        now = time.monotonic()
+        for other in self._known.values():
+            command = other.command if other.name == name and now < other.trusted_until else None
+            if command is None or command.pid == thread_id:
+                continue
+            if os.access(f"/proc/{command.pid}/task/{thread_id}", os.F_OK):
+                return other
         return None
+
+    def _ask(self, thread_id: int) -> _Reading:
+        """As much as another thread can read in a short time."""
+        reading = _Reading(thread_id)
+        self._readers = [reader for reader in self._readers if reader.is_alive()]
+        if len(self._readers) < _MOST_READERS:
+            reader = threading.Thread(target=_read, args=[reading], name="cmdline", daemon=True)
+            # That no thread can be had is no reason to fail the mutation.
+            with suppress(RuntimeError):
+                reader.start()
+                reader.join(_PATIENCE_SECONDS)
+                self._readers.append(reader)
+        return reading
 
 
 def own(pid: int) -> Command | None:
@@ -96,12 +117,10 @@ def own(pid: int) -> Command | None:
     return Command(pid, b"\0".join(map(os.fsencode, sys.orig_argv)))
 
 
-def _read(thread_id: int) -> Command | None:
-    try:
-        with open(f"/proc/{thread_id}/cmdline", "rb", buffering=0) as file:
-            line = file.read(LONGEST_COMMAND + 2).rstrip(b"\0")
-        with open(f"/proc/{thread_id}/status", "rb", buffering=0) as file:
-            pid = int(file.read(1024).partition(b"\nTgid:")[2].partition(b"\n")[0])
-    except (OSError, ValueError):
-        return None
-    return Command(pid, line) if line else None
+def _read(reading: _Reading) -> None:
+    directory = f"/proc/{reading.pid}"
+    with suppress(OSError, ValueError):
+        with open(f"{directory}/status", "rb", buffering=0) as file:
+            reading.pid = int(file.read(1024).partition(b"\nTgid:")[2].partition(b"\n")[0])
+        with open(f"{directory}/cmdline", "rb", buffering=0) as file:
+            reading.line = file.read(LONGEST_COMMAND + 2).rstrip(b"\0")
