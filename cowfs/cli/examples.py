@@ -26,13 +26,27 @@ EXAMPLES: dict[str | None, dict[str, str]] = {
     },
     "commit": {
         'cowfs commit -m "fix the parser"': "keep everything, with a note for the log",
+        "cowfs commit src README.md": "keep these; the rest stays pending",
         "cowfs commit --dry-run": "see what would happen",
         "cowfs commit --ours": "settle conflicts for the view",
     },
     "abort": {
         "cowfs abort": "rewind the open review, or else everything",
+        "cowfs abort src/app.py": "take back one file",
         "cowfs abort --to before": "rewind to a checkpoint",
         "cowfs abort --keep-outside": "spare the files that you edited yourself",
+    },
+    "undo": {
+        "cowfs undo": "bring back what the last abort or commit displaced",
+        "cowfs undo --dry-run": "see which one that is",
+    },
+    "export": {
+        "cowfs export --patch work.patch": "a binary-safe patch for git apply",
+        'cowfs export --branch try -m "try a cache"': "leaves your HEAD and index alone",
+    },
+    "gc": {
+        "cowfs gc": "bring the history within its bounds",
+        "cowfs gc --all": "free it all; nothing can be undone afterwards",
     },
     "update": {"cowfs update --view try": "merge, then resolve any markers in the view"},
     "checkpoint": {
@@ -40,10 +54,11 @@ EXAMPLES: dict[str | None, dict[str, str]] = {
         "cowfs checkpoint --list": "show the marks",
     },
     "review": {
+        "cowfs review": "go through the changes, hunk by hunk",
         'cowfs review begin --label "add tests"': "let a plain abort go back only to here",
         "cowfs review skip": "decide later",
     },
-    "log": {"cowfs log": "what happened in this view", "cowfs log -n 20": "only the latest"},
+    "log": {"cowfs log": "what happened in this view", "cowfs log -n 5 src": "the latest there"},
     "unmount": {
         "cowfs unmount": "stop serving; `cowfs mount` resumes",
         "cowfs unmount --force": "even while processes use the mount",

@@ -87,9 +87,7 @@ def settle_origin(name: str, written: Written, asked: Layer) -> tuple[Layer, Set
         return asked, None
     if mode.value not in ("auto", "private"):
         rank = get_args(Source).index
-        if rank(mode.source) > rank(origin.source) or (
-            MODE_ORDER.loosens(mode.value, "auto") and not origin.explicit
-        ):
+        if rank(mode.source) > rank(origin.source):
             return asked, None
         if mode.source == origin.source:
             raise UsageError(
