@@ -227,13 +227,17 @@ class View:
         """Put `text` into a file instead of `expected`, as an abort that can be undone."""
         request = messages.SettleText(self._relative(path), len(text), False)
         self._session.call(request, text + expected)
+        self._session.announce([Change(request.path, "modified", "file")])
 
     def undo(self, *, dry_run: bool = False) -> Undone:
         """Reverse the latest commit or abort; repeated, the one before.
 
         It raises RefusedError rather than overwrite a newer edit, the view's or the project's.
         """
-        return convert(self._session.call(messages.Undo(dry_run)), Undone)
+        undone = convert(self._session.call(messages.Undo(dry_run)), Undone)
+        if not dry_run and undone.op == "abort":
+            self._session.announce(undone.changes)
+        return undone
 
     def gc(self, *, everything: bool = False) -> Collected:
         """Free what the history no longer has to keep; with `everything`, all that undo needs."""

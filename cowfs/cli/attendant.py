@@ -19,7 +19,10 @@ INTERRUPTED = 130
 """What a shell reports of a command that SIGINT ended."""
 
 # Once one of these has taken effect, only its report is left, and that is worth having.
-_SINGLE_STEP = {"abort", "checkpoint", "commit", "drop", "gc", "mount", "undo", "unmount", "update"}
+_SINGLE_STEP = {
+    *("abort", "checkpoint", "commit", "export", "gc", "undo", "update"),
+    *("drop", "mount", "unmount"),
+}
 # These have a screen or a scratch project to put in order, and draw no progress.
 _ELABORATE = {"demo", "doctor", "review"}
 
@@ -119,7 +122,8 @@ class Attendant(attendance.Attendant):
 
     @contextmanager
     def expendable(self) -> Iterator[None]:
-        if self.verb in _ELABORATE or self._is_paging():
+        # An exit would leave an export's drafts behind, and a pager without its terminal.
+        if self.verb in (*_ELABORATE, "export") or self._is_paging():
             yield
             return
         try:

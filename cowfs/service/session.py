@@ -299,6 +299,8 @@ class Session:
 
 
 def _only_reads(request: messages.AnyRequest) -> bool:
+    if isinstance(request, messages.Collect):
+        return False  # A query only in that it can be repeated.
     return isinstance(request, messages.Query) or getattr(request, "dry_run", False)
 
 

@@ -12,7 +12,21 @@ from cowfs.review.patch import MAX_BINARY_SIZE, MAX_TEXT_SIZE
 from tests.review.test_patch import FILE, LINK, PROGRAM, assert_applies, found_in, git, version
 
 SEEDS = int(os.environ.get("COWFS_TEST_DIFFS", "12"))
-NAMES = ["a", "b", "c d", "é", "t\tb", "n\nl", 'q"', "s\\", "\udcff", "-x", "#", "@@ -1 +1 @@", "e "]
+NAMES = [
+    "a",
+    "b",
+    "c d",
+    "é",
+    "t\tb",
+    "n\nl",
+    'q"',
+    "s\\",
+    "\udcff",
+    "-x",
+    "#",
+    "@@ -1 +1 @@",
+    "e ",
+]
 LINES = [b"one\n", b"two\n", b"crlf\r\n", b"\n", b"\r", b"caf\xe9\n", b"-- a\n", b"# c\n", b"end"]
 
 

@@ -8,7 +8,14 @@ import pytest
 from cowfs.review.gitconfig import new_commands, parse
 
 PIECES = [
-    *(b"[core]", b"[CoRe]\n", b'[filter "A.b"]', b"[filter.X]", b'[a "q\\"\\z"]', b'[core "pager\0"]'),
+    *(
+        b"[core]",
+        b"[CoRe]\n",
+        b'[filter "A.b"]',
+        b"[filter.X]",
+        b'[a "q\\"\\z"]',
+        b'[core "pager\0"]',
+    ),
     *(b"pager", b"Pager=x", b"k = ", b"k=v\n", b"\n", b"\n", b"\n", b"\r\n", b"\r", b" ", b"\t"),
     *(b"\\\n", b"\\n", b'"a;#"', b'"', b"#c\\", b";", b"!x", b"=", b"\\\\"),
 ]
@@ -21,7 +28,9 @@ def test_whatever_git_accepts_has_the_same_entries(tmp_path):
         text = draw.choice([b"", b"\xef\xbb\xbf"]) + b"[s]k="
         text += b"".join(draw.choices(PIECES, k=3)) + b"\n" + b"".join(draw.choices(PIECES, k=3))
         (tmp_path / "config").write_bytes(text)
-        done = subprocess.run(["git", "config", "-f", "config", "-lz"], cwd=tmp_path, capture_output=True)
+        done = subprocess.run(
+            ["git", "config", "-f", "config", "-lz"], cwd=tmp_path, capture_output=True
+        )
         if done.returncode:
             continue
         accepted += 1

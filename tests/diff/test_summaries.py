@@ -88,7 +88,14 @@ def test_huge_files_are_summarised_unread(subject, bytes_read):
     for name in ("replaced", "new", ".gitignore", ".git/config"):
         view.do("truncate", name, HUGE)
     patch, report = view.report()
-    assert {*report.left_out} == {"edited", "replaced", "new", "deleted", ".gitignore", ".git/config"}
+    assert {*report.left_out} == {
+        "edited",
+        "replaced",
+        "new",
+        "deleted",
+        ".gitignore",
+        ".git/config",
+    }
     assert b"\nrename to renamed\n" in patch
     assert "modified replaced         | large, 5.0 GiB -> 5.0 GiB" in stat_of(view)
     assert bytes_read, "the edited range is compared"

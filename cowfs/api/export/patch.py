@@ -1,6 +1,7 @@
 """Where an exported patch goes."""
 
 import os
+from contextlib import ExitStack
 from typing import BinaryIO
 
 from msgspec import convert
@@ -9,7 +10,7 @@ from cowfs.api.excerpts import Excerpts
 from cowfs.api.export.files import replacing
 from cowfs.errors import PathError, UsageError
 from cowfs.results import ExportedPatch
-from cowfs.service import messages
+from cowfs.service import attendance, messages
 from cowfs.service.locations import StrPath, holds, resolve
 from cowfs.service.mountpoints import mount_holding
 from cowfs.service.session import Session
@@ -28,8 +29,9 @@ def to_file(session: Session, file: StrPath, *, everything: bool) -> ExportedPat
         if os.path.exists(path) and not os.path.isfile(path):
             with open(path, "wb") as device:  # A rename would replace a FIFO or /dev/null itself.
                 return to_stream(session, device, everything=everything)
-        with replacing(_beside_the_view(session, resolved)) as out:
+        with ExitStack() as ending, replacing(_beside_the_view(session, resolved)) as out:
             exported = to_stream(session, out, everything=everything)
+            ending.enter_context(attendance.whole("export"))  # Covers the rename.
     except OSError as error:
         raise PathError(f"cannot write {path}: {error.strerror}") from error
     session.call(messages.Checkpoints())  # Makes the mount show the file.

@@ -10,6 +10,7 @@ from cowfs.api.export.files import replacing
 from cowfs.errors import BusyError, UnavailableError, UsageError
 from cowfs.review.gitfiles import read_head
 from cowfs.review.gitrefs import Namespace, is_object_id, parse_packed, target
+from cowfs.service import attendance
 
 _SHA256 = re.compile(rb"^\s*objectformat\s*=\s*sha256", re.IGNORECASE | re.MULTILINE)
 _INSTEAD = "`cowfs export --patch FILE` needs no repository"
@@ -68,7 +69,7 @@ class Repository:
         self.require_free(branch)
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with replacing(str(path), draft=f"{path}.lock") as file:
+            with attendance.whole("export"), replacing(str(path), draft=f"{path}.lock") as file:
                 self.require_free(branch)
                 file.write(f"{commit}\n".encode())
         except FileExistsError:
