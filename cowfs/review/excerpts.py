@@ -20,7 +20,7 @@ _CHUNK = 1 << 20
 
 def entries(trees: Comparison, found: list[Difference], changes: list[Change]) -> list[Entry]:
     """`changes` describe `found`, one for one."""
-    layouts = Layout(trees.old, b"/"), Layout(trees.new, b"/")
+    layouts = Layout(trees.old), Layout(trees.new)
     return [
         Entry(change, _facts(each.old), _facts(each.new), _fold(layouts, each, change))
         for each, change in zip(found, changes, strict=True)

@@ -16,7 +16,7 @@ from cowfs.errors import OutsideEditError
 from cowfs.results import Change, ExportedPatch
 from cowfs.review.changes import Difference, Placed
 from cowfs.review.excerpts import changing, chunks, has_content
-from cowfs.review.patch import write_marker, write_patch
+from cowfs.review.patch import git_refuses, write_marker, write_patch
 from cowfs.review.versions import Version
 
 STREAMED_ABOVE = 1 << 20
@@ -73,7 +73,7 @@ def _sides(each: Difference) -> tuple[Placed | None, Placed | None]:
 
 
 def _in_git(side: Placed | None) -> bool:
-    return side is not None and b".git" in side.path.split(b"/")
+    return side is not None and git_refuses(side.path)
 
 
 def _held(side: Placed | None) -> Placed | None:

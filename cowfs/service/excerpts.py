@@ -17,18 +17,21 @@ def perform(workspace: Workspace, view: Entry, request: messages.AnyExcerpt) -> 
     # The overflow goes to the state directory, because $TMPDIR may lie in the mount.
     out = cast(BinaryIO, SpooledTemporaryFile(_IN_MEMORY, dir=view.slot.directory))  # noqa: SIM115
     try:
-        return Reply(_answer(workspace, request, out), out)
+        return Reply(_answer(workspace, view.record.project, request, out), out)
     except BaseException:
         out.close()
         raise
 
 
-def _answer(workspace: Workspace, request: messages.AnyExcerpt, out: BinaryIO) -> object:
+def _answer(
+    workspace: Workspace, project: str, request: messages.AnyExcerpt, out: BinaryIO
+) -> object:
     with workspace.comparing(request.span) as (trees, conventions):
         match request:
             case messages.Inventory():
                 found = differences(trees, conventions, open_renamed=request.open_renamed)
-                return excerpts.entries(trees, found, rendering(trees).changes(found))
+                changes = rendering(trees).changes(found, project=project)
+                return excerpts.entries(trees, found, changes)
             case messages.Contents():
                 return excerpts.contents(
                     trees, out, request.paths, old=request.old, limit=request.limit

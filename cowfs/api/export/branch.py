@@ -20,7 +20,7 @@ from cowfs.api.export.topcommit import TopCommit, chunks
 from cowfs.errors import UnavailableError, UsageError
 from cowfs.results import Change, ExportedBranch
 from cowfs.review.inventory import History
-from cowfs.service import messages
+from cowfs.service import attendance, messages
 from cowfs.service.locations import holds
 from cowfs.service.mountpoints import mount_holding
 from cowfs.service.session import Session
@@ -68,9 +68,11 @@ def export(session: Session, name: str, message: str | None) -> ExportedBranch:
         if tip is not None:
             since = [f"^{history.first_head}"] if history.first_head else []
             commits = int(scratch.git("rev-list", "--count", tip, *since))
-            if pack := scratch.pack(tip, known):
-                repository.add_pack(pack)
-            repository.add_branch(name, tip)
+            pack = scratch.pack(tip, known)
+            with attendance.whole("export"):
+                if pack is not None:
+                    repository.add_pack(pack)
+                repository.add_branch(name, tip)
     session.call(messages.Checkpoints())  # Makes the mount show the branch.
     return ExportedBranch(
         name, tip, commits, len(top), top.left_out, sorted(top.beyond), top.mixed, notices

@@ -30,9 +30,6 @@ def run(context: Context) -> int:
             Dialogue(out, keyboard, view.excerpts, items).run()
     except (QuitError, EOFError):
         items = []
-    except KeyboardInterrupt:
-        out.line("nothing changed")
-        raise
     if all(item.is_all("skip") for item in items):
         out.line("nothing changed")
         return 0

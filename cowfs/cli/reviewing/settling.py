@@ -11,7 +11,7 @@ from typing import Literal
 from cowfs import View
 from cowfs.cli.reviewing import texts
 from cowfs.cli.reviewing.items import Item, above, grouped, key, parents, paths_of, without_holders
-from cowfs.errors import ConflictError, Error, SensitiveError
+from cowfs.errors import ConflictError, Error, RefusedError, SensitiveError
 from cowfs.review.inventory import Entry
 
 Verb = Literal["abort", "commit"]
@@ -125,17 +125,22 @@ class _Batch:
         listed = without_holders(listing)
         self._others = paths_of(each for each in listed if not agreed.issuperset(each.paths))
         self._barred = self._others | above(self._others)
+        # Where a file and a directory have changed places, neither can be settled alone.
+        files = paths_of(each for each in listed if each.change.type != "directory")
+        self._other_files = self._others & files
+        self._replaced: set[str] = set()
         self._holders = paths_of(listing) - paths_of(listed) - self._barred
         self._listed = paths_of(listing)
         self._consented = {path for item in items if item.sensitive for path in self._paths[item]}
         self._allow_sensitive = False
 
     def objections(self) -> dict[Item, str]:
-        barred = {
-            item: _overrides(self._others_under(self._paths[item]))
-            for item in self._items
-            if not self._barred.isdisjoint(self._paths[item])
-        }
+        barred = {}
+        for item, paths in self._paths.items():
+            if in_the_way := self._other_files & above(paths):
+                barred[item] = _overrides(sorted(in_the_way))
+            elif not self._barred.isdisjoint(paths):
+                barred[item] = _overrides(self._others_under(paths))
         if barred or (objection := self._try(self._items)) is None:
             return barred
         return self._blame(self._items, objection)
@@ -176,6 +181,11 @@ class _Batch:
             self._allow_sensitive = True
             return self._try(items, allow_sensitive=True)
         except Error as error:
+            # A directory that was removed and made again is no change, but has to be named.
+            named = set(error.paths) - self._replaced
+            if type(error) is RefusedError and named and named <= above(paths or ()) - self._barred:
+                self._replaced |= named
+                return self._try(items, allow_sensitive=allow_sensitive)
             return _reason(error)
         overridden = self._others_under(self._barred.intersection(completed))
         return _overrides(overridden) if overridden else None
@@ -186,6 +196,7 @@ class _Batch:
             return []
         # A change that only undoes an earlier one leaves nothing pending.
         paths = {path for item in items for path in self._paths[item]} & self._listed
+        paths |= above(paths) & self._replaced
         if len(items) == len(self._items):
             folds = {item.fold for item in items if item.fold} - self._barred
             paths |= above(paths) & (self._holders | folds)

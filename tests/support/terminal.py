@@ -1,0 +1,74 @@
+"""A command in a real pseudo-terminal, answered key by key."""
+
+import os
+import pty
+import re
+import select
+import subprocess
+import termios
+
+from tests.support.waiting import DEADLINE
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+class Terminal:
+    def __init__(self, cli, *arguments):
+        self._primary, self._secondary = pty.openpty()
+        self._usual = termios.tcgetattr(self._secondary)
+        self._output = b""
+        self._answered = 0
+        # As its controlling terminal, so that Ctrl-C is a signal.
+        self._process = subprocess.Popen(
+            ["setsid", "--ctty", *cli.argv(*arguments)],
+            cwd=cli.cwd,
+            env={**cli.env, "TERM": "xterm", "NO_COLOR": ""},
+            stdin=self._secondary,
+            stdout=self._secondary,
+            stderr=self._secondary,
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.wait()
+        os.close(self._primary)
+        os.close(self._secondary)
+
+    @property
+    def raw(self):
+        return self._output.decode().replace("\r\n", "\n")
+
+    @property
+    def text(self):
+        return _COLOUR.sub("", self.raw)
+
+    def await_prompt(self):
+        while not self.text[self._answered :].endswith("]? "):
+            assert self._read(DEADLINE), f"no prompt came:\n{self.text}"
+
+    def press(self, keys):
+        """Each at a prompt of its own."""
+        for key in keys:
+            self.await_prompt()
+            self._answered = len(self.text)
+            os.write(self._primary, key.encode())
+
+    def finish(self, code=0):
+        """Insists on the exit status and on a restored terminal, and returns all that was shown."""
+        while self._process.poll() is None:
+            self._read(0.05)
+            assert not self.text[self._answered :].endswith("]? "), f"it asks on:\n{self.text}"
+        while self._read(0):
+            pass
+        assert self._process.returncode == code, self.text
+        assert termios.tcgetattr(self._secondary) == self._usual
+        return self.text
+
+    def _read(self, seconds):
+        ready = select.select([self._primary], [], [], seconds)[0]
+        if ready:
+            self._output += os.read(self._primary, 65536)
+        return bool(ready)
