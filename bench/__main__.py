@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from bench import commit, fork, large_file, mounting, outside, report, tools
+from bench import commit, diff, fork, large_file, mounting, outside, report, tools
 from bench.measurement import Measurement, Setup
 
 BENCHMARKS: dict[str, Callable[[Setup], Iterable[Measurement]]] = {
@@ -16,6 +16,7 @@ BENCHMARKS: dict[str, Callable[[Setup], Iterable[Measurement]]] = {
     "outside": outside.measure,
     "mount": mounting.measure,
     "fork": fork.measure,
+    "diff": diff.measure,
 }
 
 

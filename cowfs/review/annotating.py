@@ -74,10 +74,11 @@ class AnnotatedPatch:
 
     def _remark(self, each: Difference) -> str | None:
         """What the patch itself will not tell."""
-        if each.type not in ("file", "symlink", "directory"):
-            return f"a {each.type}"
+        kind = each.type
+        if kind not in ("file", "symlink", "directory"):
+            return f"a {kind}"
         if each.old is None or each.new is None:
-            return self._emptiness(each)
+            return self._emptiness(each) if kind == "directory" else None
         old, new = each.old.item, each.new.item
         remarks = []
         if stat.S_IFMT(old.mode) != stat.S_IFMT(new.mode):

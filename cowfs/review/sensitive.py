@@ -15,6 +15,7 @@ from cowfs.review.layout import CONFIGS, Layout, Role
 _SETTINGS = b"cowfs.toml"
 _SPECIAL_BITS = {stat.S_ISUID: "setuid", stat.S_ISGID: "setgid"}
 _MAKE_A_REPOSITORY = (b"HEAD", b"objects", b"commondir")
+_TELLING_NAMES = (_SETTINGS, b".git", *(name.lower() for name in _MAKE_A_REPOSITORY))
 _KEYS_NAMED = 5
 
 
@@ -69,7 +70,7 @@ class _Inspection:
 
     def findings(self) -> Iterator[_Finding]:
         listed = {each.new.path for each in self._found if each.new}
-        for change in self._found:
+        for change in filter(self._may_matter, self._found):
             waiting = [change]
             while waiting:
                 each = waiting.pop()
@@ -79,6 +80,13 @@ class _Inspection:
                     if carried.latest.path not in listed:
                         listed.add(carried.latest.path)
                         waiting.append(carried)
+
+    def _may_matter(self, each: Difference) -> bool:
+        """A quick way past plain new files, of which there may be very many."""
+        new = each.new
+        if each.old or not new or new.item.mode & ~0o777 != stat.S_IFREG:
+            return True
+        return new.path.lower().endswith(_TELLING_NAMES) or self._new.role(new.path) is not None
 
     def _carried(self, each: Difference) -> Iterable[Difference]:
         """What did not change itself, but may mean something else because of this change."""

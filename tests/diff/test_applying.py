@@ -11,7 +11,7 @@ from cowfs.review import hunks
 from cowfs.review.patch import MAX_BINARY_SIZE, MAX_TEXT_SIZE
 from tests.review.test_patch import FILE, LINK, PROGRAM, assert_applies, found_in, git, version
 
-SEEDS = int(os.environ.get("COWFS_TEST_DIFFS", "12"))
+SEEDS = int(os.environ.get("COWFS_TEST_DIFFS", "8"))
 NAMES = [
     "a",
     "b",

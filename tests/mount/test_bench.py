@@ -24,4 +24,4 @@ def test_every_benchmark_reports(workspace: Workspace) -> None:
         assert results[compared]["ratio"] > 0
     assert {"commit of 1 changed file", "outside atomic save shows"} <= {n for n, _ in results}
     sizes = [result for result in results.values() if result["unit"] == "bytes" and result["limit"]]
-    assert [result["met"] for result in sizes] == [True] * 6, sizes
+    assert [result["met"] for result in sizes] == [True] * 18, sizes

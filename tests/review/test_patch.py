@@ -128,6 +128,7 @@ LINES = b"".join(b"%d\n" % number for number in range(40))
     ("old", "new"),
     [
         (None, version(b"empty file", b"")),
+        (None, version(b"b/caf\xc3\xa9 b/x", b"x\ny", PROGRAM)),
         (version(b"gone", b"x"), None),
         (version(b"f", b"x\r\n"), version(b"f", b"x\r\ny", PROGRAM)),
         (version(b"f", b"x\n"), version(b"f", b"x\n", PROGRAM)),

@@ -1,0 +1,111 @@
+"""Time and memory of the `cowfs diff` command over changes that are huge, or very many."""
+
+import os
+import random
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cowfs
+from bench.contenders import mounted
+from bench.measurement import Measurement, Setup, verify
+
+_SECONDS = 10
+_MEMORY = 300_000_000
+_PER_DIRECTORY = 100
+
+
+@dataclass(frozen=True)
+class _Case:
+    """`says` is what the output has to contain."""
+
+    name: str
+    change: Callable[[Path], object]
+    says: str
+
+
+def measure(setup: Setup) -> Iterator[Measurement]:
+    for mode in ("through", "private"):
+        project = setup.scratch / mode
+        project.mkdir()
+        (project / ".gitignore").write_text("node_modules/\n")
+        for name in ("edited", "replaced"):
+            _sparse(project / name, 5 * setup.large_bytes)
+        with mounted(project, mode) as view:
+            for case in _cases(setup):
+                case.change(view.path)
+                yield from _measure(view, case, setup.runs)
+
+
+def _cases(setup: Setup) -> list[_Case]:
+    """Each adds to the changes of those before it."""
+    size, line, files = 5 * setup.large_bytes, setup.large_bytes // 10, setup.project_files // 2
+
+    def huge(root: Path) -> None:
+        # Holes are honest here: they would take as long to compare as data in the page cache.
+        _sparse(root / "new", size)
+        _sparse(root / "other", size)
+        (root / "other").rename(root / "replaced")
+        with (root / "edited").open("r+b") as file:
+            file.seek(size // 2)
+            file.write(b"edit")
+        (root / "line").write_bytes(b"x" * line)
+
+    def unignore(root: Path) -> None:
+        (root / "node_modules").rename(root / "packages")
+
+    def many(root: Path) -> None:
+        for number in range(files):
+            directory = root / f"node_modules/package{number // _PER_DIRECTORY}"
+            if number % _PER_DIRECTORY == 0:
+                directory.mkdir(parents=True)
+            (directory / f"{number}.js").write_text(f"export const n = {number};\n" * 10)
+
+    return [
+        _Case(
+            f"three binaries of {size >> 20:,} MiB and a line of {line >> 20} MiB", huge, "large"
+        ),
+        _Case(f"{files:,} ignored files", many, f"+{files:,} "),
+        _Case(f"{files:,} new files", unignore, "packages/package4/"),
+    ]
+
+
+def _sparse(path: Path, size: int) -> None:
+    """Two of these differ only in their last bytes."""
+    with path.open("wb") as file:
+        file.seek(size - 16)
+        file.write(random.randbytes(16))
+
+
+def _measure(view: cowfs.View, case: _Case, runs: int) -> Iterator[Measurement]:
+    status, peaks = view.status(), []
+    output = view.project.with_suffix(".out")
+    command = [sys.executable, "-m", "cowfs", f"--state-dir={view.project.with_suffix('.state')}"]
+    for form in ("diff", "diff --stat"):
+        seconds = []
+        for _ in range(min(runs, 3)):
+            with output.open("wb") as file:
+                start = time.perf_counter()
+                client = subprocess.Popen(
+                    [*command, "-C", str(view.project), *form.split()], stdout=file, stderr=file
+                )
+                _, code, usage = os.wait4(client.pid, 0)
+                seconds.append(time.perf_counter() - start)
+            client.returncode = code
+            peaks.append(usage.ru_maxrss * 1024.0)
+            verify(not code and _holds(output, case.says), f"`{form}` says `{case.says}`")
+        yield Measurement(f"{form} of {case.name}", status.mode, "seconds", seconds, limit=_SECONDS)
+    # The daemon's peak is that of its whole life, the making of the files included.
+    lines = Path(f"/proc/{status.pid}/status").read_text().splitlines()
+    daemon = next(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
+    for process, peak in (("client", max(peaks)), ("daemon", daemon * 1024.0)):
+        name = f"diff of {case.name}: {process}'s peak memory"
+        yield Measurement(name, status.mode, "bytes", [peak], limit=_MEMORY)
+
+
+def _holds(path: Path, text: str) -> bool:
+    with path.open() as file:
+        return any(text in line for line in file)
