@@ -15,7 +15,7 @@ from cowfs.review.layout import CONFIGS, Layout, Role
 _SETTINGS = b"cowfs.toml"
 _SPECIAL_BITS = {stat.S_ISUID: "setuid", stat.S_ISGID: "setgid"}
 _MAKE_A_REPOSITORY = (b"HEAD", b"objects", b"commondir")
-_TELLING_NAMES = (_SETTINGS, b".git", *(name.lower() for name in _MAKE_A_REPOSITORY))
+_TELLING_NAMES = (b".git", *(name.lower() for name in _MAKE_A_REPOSITORY))
 _KEYS_NAMED = 5
 
 
@@ -62,6 +62,8 @@ class _Inspection:
     def __init__(self, trees: Comparison, found: list[Difference], project: bytes) -> None:
         self._old, self._new = Layout(trees.old, project), Layout(trees.new, project)
         self._found = found
+        # It may be a link to another file of the project.
+        self._settings = (_SETTINGS, (self._old.resolve(b"", _SETTINGS) or _SETTINGS).lower())
         self._renamed = {
             each.latest.path
             for each in found
@@ -86,7 +88,8 @@ class _Inspection:
         new = each.new
         if each.old or not new or new.item.mode & ~0o777 != stat.S_IFREG:
             return True
-        return new.path.lower().endswith(_TELLING_NAMES) or self._new.role(new.path) is not None
+        lower = new.path.lower()
+        return lower.endswith(_TELLING_NAMES) or lower in self._settings or self._new.role(new.path) is not None
 
     def _carried(self, each: Difference) -> Iterable[Difference]:
         """What did not change itself, but may mean something else because of this change."""
@@ -142,7 +145,7 @@ class _Inspection:
             and _access(old) == _access(new)
         ):
             return None
-        if any(side and side.path.lower() == _SETTINGS for side in (old, new)):
+        if any(side and side.path.lower() in self._settings for side in (old, new)):
             return "changes the settings of cowfs"
         if new and not new.item.is_directory:
             reason = self._for_git(each, new) or _special_bits(each, new) or self._link(each, new)

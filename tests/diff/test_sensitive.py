@@ -139,6 +139,12 @@ def test_a_hook_is_one_wherever_the_repository_takes_it_from(subject):
     assert view.sensitive().keys() == {".githooks/pre-commit", "tool", "shared.ini"}
 
 
+def test_the_settings_count_also_behind_a_link(subject):
+    view = subject({"cowfs.toml": "etc/settings"})
+    view.put({"etc/settings": b'mode = "through"\n'})
+    assert view.sensitive() == {"etc/settings": "changes the settings of cowfs"}
+
+
 def test_enabling_a_sample_or_completing_a_bare_repository_is_sensitive(subject):
     view = subject({**PROJECT, "half/config": PAGER, "half/objects/x": b""})
     view.do("rename", ".git/hooks/update.sample", ".git/hooks/update")

@@ -42,7 +42,8 @@ def test_stat_counts_lines_and_names_every_other_kind(subject):
     view.do("chmod", "run", 0o755)
     view.do("rename", "dir", "lib")
     assert stat_of(view) == [
-        "added    ln           | symlink sensitive: a symlink that leads out of the project, to /etc",
+        "added    ln           | symlink"
+        " sensitive: a symlink that leads out of the project, to /etc",
         "modified a.txt        |     3 +-",
         "deleted  gone         |     1 -",
         "modified img          | binary, 1 B -> 2.0 KiB",
