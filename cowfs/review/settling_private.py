@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from cowfs.engine.conventions import Conventions
 from cowfs.engine.private.engine import PrivateEngine
-from cowfs.engine.private.portion import portion_of
+from cowfs.engine.private.portion import is_linked, portion_of
 from cowfs.engine.private.records import Committing, Portion, Undoing
 from cowfs.engine.selection import NEW, Outline, select
 from cowfs.engine.timeline import Affected, Point, Retired
@@ -92,6 +92,8 @@ class PrivateSettler(Settler):
         trees = self._engine.compare(since)
         newer = undoing.changed_paths(trees, self._conventions)
         paths = [path for each in affected for path in (each.path, each.old_path) if path]
+        # A file with several links may be one that the verb changed under another name.
+        paths += [path for path in newer if is_linked(trees.new, path)]
         undoing.refuse_overlap(verb.kind, paths, newer)
         portion = portion_of(trees, select(Outline(trees), newer, NEW))
         planner = partial(undoing.plan_undo, verb="commit", conventions=self._conventions)

@@ -16,18 +16,21 @@ from cowfs.review.changes import differences
 
 
 def changed_paths(trees: Comparison, conventions: Conventions) -> set[bytes]:
-    """With those that only name another object of the same content, and without caches."""
-    outline = Outline(trees)
-    paths = {
-        path
-        for name in outline.names()
-        if outline.is_changed(name)
-        for path in outline.paths(name)
-        if not conventions.has_essence(path)
-    }
+    """Without caches, which are nobody's work."""
     found = differences(trees, conventions, open_new=False)
-    paths.update(side.path for each in found for side in (each.old, each.new) if side)
+    paths = {side.path for each in found for side in (each.old, each.new) if side}
     return {path for path in paths if not conventions.is_volatile(path)}
+
+
+def _replaced_paths(trees: Comparison, conventions: Conventions) -> set[bytes]:
+    """Those that name another object, though perhaps with the same content."""
+    outline = Outline(trees)
+    return {
+        path
+        for name in filter(outline.is_changed, outline.names())
+        for path in outline.paths(name)
+        if not conventions.has_essence(path) and not conventions.is_volatile(path)
+    }
 
 
 def refuse_overlap(verb: str, affected: Iterable[bytes], newer: set[bytes]) -> None:
@@ -55,7 +58,8 @@ def plan_undo(
         for key, former in past.objects.items()
         if former.attributes and (path := past.path(key)) is not None
     ]
-    newer = changed_paths(engine.compare(engine.changes_after(retired)), conventions)
+    since = engine.compare(engine.changes_after(retired))
+    newer = changed_paths(since, conventions) | _replaced_paths(since, conventions)
     refuse_overlap(verb, affected, newer)
     moved = [top + b"/HEAD" for top in outlook.repositories.moved]
     if outlook.tainted or moved:

@@ -25,7 +25,7 @@ from cowfs.engine.private.state import Records, State
 from cowfs.engine.private.tree import PrivateTree, untouched
 from cowfs.engine.selection import Selection
 from cowfs.engine.timeline import Point
-from cowfs.engine.trees import Comparison
+from cowfs.engine.trees import Comparison, Tree, find
 from cowfs.store.stamps import time_of
 from cowfs.store.stash import Stash
 from cowfs.store.table import number, one, two
@@ -43,6 +43,14 @@ def portion_of(trees: Comparison, selection: Selection) -> Portion:
     places = [Place(found[0], name) for key, name in selection.names if (found := ids(key))]
     objects = {object_id for key in selection.objects for object_id in ids(key)}
     return Portion(places, sorted(objects))
+
+
+def is_linked(tree: Tree, path: bytes) -> bool:
+    """Whether this is a file that has several names in the project."""
+    assert isinstance(tree, PrivateTree)
+    item = find(tree, path)
+    record = tree.record(item.key) if item and not item.is_directory else None
+    return bool(record and record.base and record.base.links > 1)
 
 
 def recount(state: State, directories: Iterable[int], put: Callable[[int, Object], None]) -> None:

@@ -222,9 +222,10 @@ class Plan:
         for slot in active:
             if slot.now is not None:
                 surplus[slot.now][slot.place] = None
+        undoes = self._past.verbatim  # The change is pending again, so it must stay reversible.
         holds = {
             node: node.id not in self._placed
-            and (node.is_directory or len(places) >= self._survey.links(node))
+            and (node.is_directory or undoes or len(places) >= self._survey.links(node))
             for node, places in surplus.items()
         }
         # Whatever can go at once does, since on a full disk the rest may need its space.

@@ -43,6 +43,9 @@ class Survey:
         self.unrestorable: set[int] = set()
         """Objects whose former content an outside edit destroyed."""
         self._notable: list[bytes] = []
+        for object_id in {*past.homes, *past.objects} if past.verbatim else ():
+            if self._ledger.require(object_id).links_left and not self._resolver.node(object_id):
+                self._resolver.search(object_id)
         self._survey_objects()
         for directory, names in past.names.items():
             for name, image in names.items():

@@ -124,9 +124,11 @@ class Publisher:
                 self._journal.sync()
                 self._parts.frozen = True
                 self._expect_return(project, past, steps)
+                project.store.journal.put(UNTIDY, one(project.timeline.epoch + 1), [])
                 project.revert(commit, past, steps, undoing.pid)
                 project.barriers.pay_if_strict()
                 self._note_returned(project)
+                self._tidy(project)
 
     def was_reverted(self, publish: int) -> bool:
         with self._turn() as project:
@@ -241,6 +243,8 @@ class Publisher:
                 for key, _ in journal.scan(HOLDS, epoch, epoch + b"\xff"):
                     node = resolver.node(number(key, 1))
                     if node and node.held and project.status(node).st_nlink:
+                        record = project.parts.ledger.require(node.id)
+                        project.parts.ledger.put(node.id, replace(record, links_left=True))
                         project.naming.release(node)
                 journal.put(UNTIDY, epoch, None)
                 while project.reclaim():
