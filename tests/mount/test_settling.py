@@ -30,7 +30,8 @@ def test_some_paths_are_committed_and_the_rest_aborted(workspace, repository):
     view = repository
     workspace.sh(
         view.path,
-        "echo A > src/a; echo B > src/b; mv src/c c2; rm README; mkdir n; echo x > n/x; echo y > n/y",
+        "echo A > src/a; echo B > src/b; mv src/c c2; rm README\n"
+        "mkdir n; echo x > n/x; echo y > n/y",
     )
     assert "src/c" in view.cowfs("commit", "--dry-run", "c2").stdout
     done = view.cowfs.json("commit", "src/a", "c2", "n/x")

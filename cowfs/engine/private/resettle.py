@@ -105,7 +105,10 @@ class Resettler:
             ):
                 continue
             free = (node in self._loose or not node.id) and node not in self._rebound
-            if free and self._rebind(node, directory, name, entry):
+            moved = free and self._follow_move(node, entry)
+            if moved:
+                live.nodes.unplace(directory, name)
+            if moved or (free and self._rebind(node, directory, name, entry)):
                 self._loose.pop(node, None)
                 self._rebound.add(node)
                 self._drop_content(node, changed=True)
@@ -116,6 +119,17 @@ class Resettler:
 
     def _is_settled(self, node: Node, entry: Entry | None) -> bool:
         return node not in self._loose and (entry is None or bool(entry.child))
+
+    def _follow_move(self, node: Node, entry: Entry | None) -> bool:
+        """A directory of the project's that the overlay has under another name."""
+        if node.id or not node.is_directory or entry is None or entry.base in (0, entry.child):
+            return False
+        record = self._state.object(entry.base)
+        same = record.base is not None and record.base.inode == node.inode
+        if not same or entry.base in self._live.owned or not self._is_reachable(entry.base):
+            return False
+        self._live.own(node, entry.base, record)
+        return True
 
     def _rebind(self, node: Node, directory: Node, name: bytes, entry: Entry | None) -> bool:
         live = self._live
