@@ -52,13 +52,13 @@ def test_an_edit_in_the_view_has_no_effect_until_committed(project, files, confi
     files.project.write_text('quota = "1G"')
     with mount(project, mode=mode, in_place=in_place) as view:
         view.write("cowfs.toml", b'quota = "2G"')
-        view.commit()
+        view.commit(allow_sensitive=True)
         view.write("cowfs.toml", b'quota = "3G"')
         assert (config("quota")["value"], config("quota", "--new")["value"]) == (1 << 30, 2 << 30)
         os.kill(view.status().pid, signal.SIGKILL)
     with mount(project) as view:
         assert view.status().quota == 2 << 30
-        view.commit()
+        view.commit(allow_sensitive=True)
         assert "quota becomes 3G" in config()["warnings"][0]
 
 
