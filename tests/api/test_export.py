@@ -133,6 +133,7 @@ def test_a_branch_has_the_views_commits_and_survives_the_abort(workspace, reposi
         pending = view.diff().changes
         exported = view.export_branch("work", "the rest")
         assert view.diff().changes == pending
+        workspace.sh(view.path, tidy)
         view.abort()
         assert not view.diff()
     assert (exported.commits, exported.left_out, exported.mixed) == (2, 1, [])
