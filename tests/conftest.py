@@ -40,6 +40,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "root: only root can set this up")
     config.addinivalue_line("markers", "unprivileged: has a meaning only for an ordinary user")
+    config.addinivalue_line("markers", "long: runs only with --long")
     config.addinivalue_line("markers", "modes(*names): run in these modes instead of all")
     # Under PYTHONDONTWRITEBYTECODE, each of some thousands of commands would compile cowfs anew.
     if not hasattr(config, "workerinput"):
@@ -62,7 +63,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     def is_left_out(item: pytest.Item) -> bool:
         parameters = item.callspec.params.items() if hasattr(item, "callspec") else ()
         repeats = any(all(pair in parameters for pair in each.items()) for each in _LONG_ONLY)
-        return bool(item.get_closest_marker(other_user)) or (repeats and not config.option.long)
+        is_long = repeats or item.get_closest_marker("long") is not None
+        return bool(item.get_closest_marker(other_user)) or (is_long and not config.option.long)
 
     config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
     items[:] = [item for item in items if not is_left_out(item)]
