@@ -52,7 +52,9 @@ def _cases(setup: Setup) -> list[_Case]:
         with (root / "edited").open("r+b") as file:
             file.seek(size // 2)
             file.write(b"edit")
-        (root / "line").write_bytes(b"x" * line)
+        # In pieces, since a child's peak memory starts from its parent's.
+        with (root / "line").open("wb") as file:
+            file.writelines([b"x" * (line // 100)] * 100)
 
     def unignore(root: Path) -> None:
         (root / "node_modules").rename(root / "packages")

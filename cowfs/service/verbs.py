@@ -152,7 +152,8 @@ def _patch(workspace: Workspace, view: Entry, request: messages.Patch | messages
     # The overflow goes to the state directory, because $TMPDIR may lie in the mount.
     spool = SpooledTemporaryFile(_PATCH_IN_MEMORY, dir=view.slot.directory)  # noqa: SIM115
     out = cast(BinaryIO, spool)
-    scope = msgspec.structs.asdict(request.of) | {"everything": request.everything}
+    scope = msgspec.structs.asdict(request.of)
+    scope["everything"] = request.everything
     try:
         if isinstance(request, messages.Report):
             return Reply(workspace.report(out, request.form, **scope), out)
