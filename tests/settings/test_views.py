@@ -39,6 +39,8 @@ def test_a_view_keeps_its_settings_when_the_files_break(project, files, config):
         assert raised.value.paths == ["src/app.py"]
     assert view.status().tainted_paths == ["src/app.py"]
     view.commit()
+    view.undo()
+    assert "src/app.py" in [change.path for change in view.diff().changes]
     terms = terms_of(project)
     assert (terms.history_count, terms.history_days, terms.history_bytes) == (3, 2, 1 << 20)
     with pytest.raises(UsageError, match=r"cowfs\.toml:1: "):
