@@ -89,7 +89,11 @@ class _Inspection:
         if each.old or not new or new.item.mode & ~0o777 != stat.S_IFREG:
             return True
         lower = new.path.lower()
-        return lower.endswith(_TELLING_NAMES) or lower in self._settings or self._new.role(new.path) is not None
+        return (
+            lower.endswith(_TELLING_NAMES)
+            or lower in self._settings
+            or self._new.role(new.path) is not None
+        )
 
     def _carried(self, each: Difference) -> Iterable[Difference]:
         """What did not change itself, but may mean something else because of this change."""

@@ -9,20 +9,25 @@ import lmdb
 
 from cowfs.disk import attributes, flushing
 from cowfs.errors import DamagedStoreError
+from cowfs.store import pages
 
 INITIAL_MAP_SIZE = 16 << 20
 _PAGE_OF_KEYS = 2048
+_ALWAYS_WALKED = 512 << 10
 
 
 class Database:
     """Every write is synced, so that a power cut can lose transactions but never corrupt."""
 
-    def __init__(self, path: str, fd: int, least_size: int) -> None:
+    def __init__(self, path: str, fd: int, least_size: int, *, suspect: bool = False) -> None:
+        """A `suspect` one was not closed, perhaps because damage to it killed its last user."""
         self.path = path
         self._fd = fd
         if self.size() < least_size:  # Reading the missing pages would be a SIGBUS.
             raise self.damaged("it has been cut short")
         is_new = not self.size()
+        if not is_new and (suspect or self.size() <= _ALWAYS_WALKED):
+            self._walk()
         try:
             # The view's lock admits one process and the engine's one thread: LMDB needs none.
             self._env = lmdb.open(
@@ -100,6 +105,7 @@ class Database:
 
     def verify(self) -> None:
         """Read every record. Damage to a key or a page can hide records from an ordinary read."""
+        self._walk()
         found, last = 0, b""
         try:
             for key, value in self._reader.cursor():
@@ -111,6 +117,12 @@ class Database:
             raise self._translated(error) from error
         if found != self.count():
             raise self.damaged(f"it holds {found} of {self.count()} records")
+
+    def _walk(self) -> None:
+        try:
+            pages.require_well_formed(self._fd)
+        except pages.MalformedError as error:
+            raise self.damaged(str(error)) from None
 
     def size(self) -> int:
         return attributes.status(self._fd).st_size

@@ -12,7 +12,7 @@ from cowfs.store.database import Database
 from cowfs.store.journal import Journal
 from cowfs.store.saved import Saved
 from cowfs.store.stamps import Stamps
-from cowfs.store.tail import Tail, forget_log_size
+from cowfs.store.tail import Tail, adapt_copy
 
 FORMAT = 1
 _DIRECTORY = stat.S_IFDIR | 0o700
@@ -51,11 +51,11 @@ class Store:
             tail = Tail(self._tail, f"{self.path}/journal-tail", create=create, strict=strict)
             unfinished.callback(tail.close, clean=False)
             least_size = max(tail.sizes[0], 0 if create else 1)
-            fd = self._database = self._entry(b"journal", entries.LOCATE)
-            database = Database(f"{self.path}/journal", fd, least_size)
+            fd = self._database = self._entry(b"journal", entries.READ)
+            database = Database(f"{self.path}/journal", fd, least_size, suspect=tail.was_open)
             unfinished.callback(database.close)
-            fd = self._entry(b"journal-log", entries.LOCATE)
-            log = Database(f"{self.path}/journal-log", fd, tail.sizes[1])
+            fd = self._entry(b"journal-log", entries.READ)
+            log = Database(f"{self.path}/journal-log", fd, tail.sizes[1], suspect=tail.was_open)
             unfinished.callback(log.close)
             self.journal = Journal(database, log, tail)
             unfinished.pop_all()
@@ -109,7 +109,7 @@ class Store:
                 target = entries.open_entry(directory, name, entries.WRITE)
                 opened.callback(entries.close, target)
                 data.copy_all(source, target)
-            forget_log_size(target)
+            adapt_copy(target)
 
     def reserved(self) -> int:
         return attributes.status(self._reserve).st_size

@@ -19,8 +19,9 @@ _CLOSED = bytes(16)
 _FRAME = struct.Struct("<II")  # length, checksum
 
 
-def forget_log_size(fd: int) -> None:
-    """For the copy of a tail whose journal starts with an empty log."""
+def adapt_copy(fd: int) -> None:
+    """The copy's journal is not open, and starts with an empty log."""
+    data.write(fd, _MARK, _CLOSED)
     data.write(fd, _SIZES[1], bytes(8))
 
 

@@ -29,6 +29,9 @@ class Unflushed:
         self._doomed: list[bytes] = []
         self._doomed_bytes = self._doomed_at = 0
 
+    def doubt_all(self) -> None:
+        self._all = self._strict
+
     def made(self, path: bytes) -> None:
         if self._strict:
             self._made.add(path)
