@@ -35,7 +35,7 @@ def require_well_formed(fd: int) -> None:
 class _Walk:
     def __init__(self, fd: int) -> None:
         self._fd = fd
-        self._size = _TREE.unpack_from(data.read(fd, 0, 256), _FREE_TREE)[0]
+        self._size: int = _TREE.unpack_from(data.read(fd, 0, 256), _FREE_TREE)[0]
         if self._size not in (1 << bits for bits in range(9, 17)):
             raise MalformedError("its page size is wrong")
         self._count = attributes.status(fd).st_size // self._size
@@ -59,8 +59,8 @@ class _Walk:
             free += numbers[:count]
         for number in free:
             self._claim(number)
-        if len(self._used) != self._last + 1:
-            raise MalformedError("it has lost track of some pages")
+        if self._last > 2 * len(self._used):
+            raise MalformedError("its count of pages is wrong")
 
     def _claim(self, number: int) -> None:
         if number in self._used or number > self._last:

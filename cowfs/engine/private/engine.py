@@ -298,7 +298,7 @@ class PrivateEngine(Engine):
     def _start_as_fork(self, forking: Forking) -> None:
         journal = self.store.journal
         journal.put(FORKING, b"", None)
-        self._parts.unflushed.doubt_all()  # Nobody has synced this store, nor a fast source's layers.
+        self._parts.unflushed.doubt_all()  # This store is unsynced, as are a fast source's layers.
         if forking.point is not None:
             self._rewind_records(forking.point)
         for key, retired in list(journal.scan(HISTORY)):
