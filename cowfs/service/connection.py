@@ -93,7 +93,7 @@ class Connection:
             os.close(process)
 
     def hang_up(self) -> None:
-        """Any thread may end a wait for the daemon. What has arrived can still be read."""
+        """From another thread: end a wait for the daemon."""
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
 
@@ -104,16 +104,22 @@ class Connection:
         self.close()
 
     def _submit(self, head: bytes, payload: bytes, on_start: Callable[[], object]) -> None:
+        interrupts.admit()
         try:
-            with interrupts.allowed():
+            # Whole, or the withdrawal could be taken for its last byte.
+            with interrupts.held():
                 self._send(head, payload)
+            with interrupts.allowed():
                 if self._is_answered():
                     on_start()
         except KeyboardInterrupt:
-            # From here on the daemon cannot announce the start, and without that it does not act.
-            self.hang_up()
-            if self._is_answered():
-                on_start()
+            with suppress(OSError):
+                # From here on the daemon cannot announce the start, and looks for the reason.
+                self._socket.shutdown(socket.SHUT_RD)
+                if self._is_answered():
+                    on_start()
+                else:
+                    self._send(wire.WITHDRAWAL, b"")
             raise
 
     def _is_answered(self) -> bool:

@@ -46,10 +46,15 @@ class Client:
             pass
 
     async def announce_start(self) -> None:
-        """Raises if the client has hung up, which is how it takes back a request."""
+        """Raises EOFError if the client has withdrawn the request. Its mere death does not."""
         # Sent under the daemon's lock, which a client that does not read must not keep.
         with trio.move_on_after(_ANNOUNCE_SECONDS):
-            await self._stream.send_all(wire.frame({"started": True}))
+            try:
+                await self._stream.send_all(wire.frame({"started": True}))
+            except _GONE:
+                with suppress(trio.BrokenResourceError, trio.ClosedResourceError):
+                    if await self._stream.receive_some(1) == wire.WITHDRAWAL:
+                        raise EOFError from None
 
     async def send(self, outcome: Reply | Error) -> None:
         with suppress(*_GONE):

@@ -66,6 +66,12 @@ def allowed() -> Iterator[None]:
         hold.open = False
 
 
+def admit() -> None:
+    """A point within `held` at which the work can be given up."""
+    with allowed():
+        pass
+
+
 def pending() -> bool:
     """Whether a SIGINT is being held."""
     return any(hold.pending for hold in _holds)

@@ -104,8 +104,7 @@ class Session:
             workspace.engine.log.identify = commands.own
             self._progress_here = workspace.engine.progress
             try:
-                with interrupts.allowed():
-                    pass  # The last moment at which the verb can be left undone.
+                interrupts.admit()  # The last moment at which the verb can be left undone.
                 yield workspace
             finally:
                 self._progress_here = None

@@ -1,9 +1,11 @@
 """The control protocol's frames: a header, a JSON object, then raw bytes.
 
 A request is `{"method": ..., arguments}`. The daemon answers `{"started": true}` just before it
-acts, so a client that loses the connection or hangs up earlier knows that nothing is done, and then
+acts, so a client that loses the connection earlier knows that nothing was done, and then
 `{"result": ...}` or `{"error": ...}`. The JSON is the standard library's, since msgspec's refuses
 the surrogate escapes in file names.
+
+Until the start, a client can withdraw a request: it shuts down its reading, and sends `WITHDRAWAL`.
 """
 
 import json
@@ -26,6 +28,7 @@ MAX_REQUEST = 8 << 20
 MAX_PAYLOAD = 1 << 30
 CHUNK = 1 << 20
 SOCKET_NAME = "control"
+WITHDRAWAL = b"\x18"
 
 _CREDENTIALS = struct.Struct("iII")
 _ERRORS = {

@@ -81,6 +81,16 @@ def test_abort_is_heard_and_the_telling_leaves_no_trace(workspace, view, baselin
     assert (workspace.root / "outside").stat().st_ctime_ns == outside.st_ctime_ns
 
 
+@pytest.mark.modes("through")
+def test_the_undo_of_an_abort_is_heard(view):
+    (view.path / "src/edited").write_text("new")
+    with view.handle() as handle:
+        handle.abort()
+        with watching(view.path, "src") as heard:
+            handle.undo()
+            assert heard()["src/edited"] == MODIFY | CLOSE_WRITE
+
+
 def test_a_directory_that_is_not_a_mount_is_left_alone(project):
     before = snapshot(project)
     announce(str(project), [Change("src/edited", "modified", "file")])
