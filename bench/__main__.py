@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from bench import commit, diff, fork, large_file, mounting, outside, report, tools
+from bench import commit, diff, fork, large_file, mounting, outside, report, strict, tools
 from bench.measurement import Measurement, Setup
 
 BENCHMARKS: dict[str, Callable[[Setup], Iterable[Measurement]]] = {
@@ -17,6 +17,7 @@ BENCHMARKS: dict[str, Callable[[Setup], Iterable[Measurement]]] = {
     "mount": mounting.measure,
     "fork": fork.measure,
     "diff": diff.measure,
+    "strict": strict.measure,
 }
 
 

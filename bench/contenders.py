@@ -24,13 +24,17 @@ class Site:
 Contender = Callable[[Path], AbstractContextManager[Site]]
 
 
-def mount(project: Path, mode: str) -> cowfs.View:
-    """Mount a project, with the mountpoint and the store beside it."""
+def mount(project: Path, mode: str, group_commit_ms: int | None = None) -> cowfs.View:
+    """Mount a project, with the mountpoint and the store beside it.
+
+    Any `group_commit_ms`, 0 included, makes the view a strict one.
+    """
     return cowfs.mount(
         project,
         project.with_suffix(".mount"),
         mode=mode,
-        durability="fast",
+        durability="fast" if group_commit_ms is None else "strict",
+        group_commit_ms=group_commit_ms,
         state_dir=project.with_suffix(".state"),
     )
 
