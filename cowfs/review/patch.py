@@ -158,7 +158,8 @@ def _label(prefix: bytes, version: Version | None) -> bytes:
 
 
 def _quote(path: bytes) -> bytes:
-    if not _NEEDS_ESCAPE.search(path):
+    # Some versions of git cannot split a header whose bare names have a slash after a space.
+    if not _NEEDS_ESCAPE.search(path) and b" /" not in path:
         return path
     escaped = _NEEDS_ESCAPE.sub(lambda found: _escape(found[0][0]), path)
     return b'"%s"' % escaped

@@ -149,6 +149,10 @@ def test_the_patch_is_the_one_git_writes(tmp_path, old, new):
     assert patch_of((old, new)) == git(tmp_path, "diff", "--cached", "-M", tree).stdout
 
 
+def test_a_directory_whose_name_ends_in_a_space_applies_without_name_lines():
+    assert_applies([(None, version(b"d /empty", b"")), (None, version(b"d /binary", b"\0"))])
+
+
 def test_what_git_cannot_see_writes_nothing():
     assert patch_of((version(b"f", b"x", 0o100600), version(b"f", b"x", 0o100655))) == b""
     assert patch_of((None, None)) == b""
