@@ -158,6 +158,12 @@ class Engine(ABC):
         self.log.add(op, pid, detail or point.label)
         return point
 
+    def put_on_hold(self, on_hold: bool) -> None:
+        """Refuse mutations, or allow them again."""
+        self._common.on_hold = on_hold
+        if on_hold:
+            self._common.loans.recall_all()
+
     def begin_verb(self) -> Point:
         """Start an epoch for a verb's own changes."""
         self.flush()

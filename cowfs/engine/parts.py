@@ -46,6 +46,8 @@ class CommonParts:
         self.user = os.geteuid()
         self.frozen = False
         """A rewind or a publish is unfinished, so the view must not change."""
+        self.on_hold = False
+        """Likewise, for a verb that is made of ordinary mutations."""
 
     def log_verb(self, op: str, pid: int, path: bytes | None, detail: bytes | None) -> None:
         """`path` is the first of those that a partial verb was given."""

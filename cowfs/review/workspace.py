@@ -16,7 +16,7 @@ from cowfs.engine.log import Entry
 from cowfs.engine.nodes import Caller
 from cowfs.engine.timeline import Point
 from cowfs.engine.trees import Comparison, Tree
-from cowfs.errors import UnknownCheckpointError, UsageError
+from cowfs.errors import Error, UnknownCheckpointError, UsageError
 from cowfs.results import (
     Aborted,
     Change,
@@ -58,6 +58,10 @@ class Workspace(ABC):
         self._conventions = conventions
         self._timeline = engine.timeline
         self.engine = engine
+        if self._is_rewriting():
+            engine.put_on_hold(True)
+            with contextlib.suppress(Error, OSError), self._verb():
+                pass  # If that fails to finish it, the next verb has someone to tell.
 
     def close(self) -> None:
         self.engine.close()
@@ -67,11 +71,17 @@ class Workspace(ABC):
         with self.engine:
             self.engine.prepare()
             try:
-                if self.engine.store.journal.get(REWRITE, b""):
+                if self._is_rewriting():
+                    self.engine.put_on_hold(False)
                     self._settler.finish_rewrite()
                 yield
             finally:
+                # Finishing it later would overwrite what was written in between.
+                self.engine.put_on_hold(self._is_rewriting())
                 self.engine.save()
+
+    def _is_rewriting(self) -> bool:
+        return self.engine.store.journal.get(REWRITE, b"") is not None
 
     @contextlib.contextmanager
     def _lasting_verb(self) -> Iterator[None]:

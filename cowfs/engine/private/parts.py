@@ -66,7 +66,7 @@ class Parts(CommonParts):
 
     def begin(self) -> None:
         """Before a mutation."""
-        if self.frozen:
+        if self.frozen or self.on_hold:
             raise failure(errno.EROFS)
         self.reserve.charge(_RESERVE_PER_MUTATION)
         self.barriers.announce()

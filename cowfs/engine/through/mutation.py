@@ -50,7 +50,7 @@ class Mutation:
     def __enter__(self) -> Self:
         parts = self._parts
         if self._pid != REWIND:
-            if parts.frozen:
+            if parts.frozen or parts.on_hold:
                 raise failure(errno.EROFS)
             parts.reserve.charge(PER_MUTATION)
             parts.barriers.announce()
