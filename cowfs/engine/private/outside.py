@@ -35,6 +35,8 @@ class PrivateOutside(Outside):
             return
         if self._parts.journal.get(DISTILLED, two(self._state.generation, directory.id) + name):
             self._yield_if_unmeant(directory.id, name)
+        while report.entry and entry.base and self._overlay.borrowers:
+            self._caches.stale_content(self._overlay.borrowers.pop())
         node = self._overlay.owned.get(entry.base)
         if node is None:
             return

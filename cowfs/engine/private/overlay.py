@@ -46,6 +46,9 @@ class Overlay(Live):
         """Nodes still in use whose objects are in no tree any more, with their last records."""
         self.numbers: dict[Node, int] = {}
         """The inode numbers that published nodes go on showing."""
+        self.borrowers: set[Node] = set()
+        """Listed directories with a name for a file that lies elsewhere in the project, and that
+        goes when that does."""
         self.identify, self.ease = self._identify, self._ease
 
     def record(self, node: Node) -> Object:
@@ -129,7 +132,17 @@ class Overlay(Live):
             return below
         decided = self._state.entries(directory.id)
         own = [name for name, entry in decided.items() if entry.child]
+        arrived = (entry.child for entry in decided.values() if entry.child not in (0, entry.base))
+        if directory.lookups and any(self._state.object(child).needs_lower for child in arrived):
+            self.borrowers.add(directory)
         return [name for name in below if name not in decided] + own
+
+    def may_stand_for(self, node: Node, status: os.stat_result, generation: int) -> bool:
+        """False for a linked file of the project's that has another node already."""
+        other = self.nodes.by_inode.get(self.inode(status), node)
+        linked = status.st_nlink > 1 and not node.is_directory
+        taken = other is not node and not other.id and other.generation == generation
+        return not (linked and taken and other.parent is not None)
 
     def has_lower(self, directory: Node) -> bool:
         if directory.fd >= 0 or not directory.id:

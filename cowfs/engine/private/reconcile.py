@@ -158,12 +158,15 @@ class Reconciler:
             return False
         if stat.S_IFMT(status.st_mode) != node.kind:
             return False
+        generation = entries.generation(live.fd(directory), name)
+        if not live.may_stand_for(node, status, generation):
+            return False
         if live.nodes.by_inode.get(node.inode) is node:
             del live.nodes.by_inode[node.inode]
         if node.inode >= NEW_INODES:  # A former number of the project's may be another's by now.
             live.numbers[node] = node.inode
         node.id, node.inode, node.ctime = 0, live.inode(status), status.st_ctime_ns
-        node.generation = entries.generation(live.fd(directory), name)
+        node.generation = generation
         node.watched, node.written = False, 0
         live.nodes.by_inode[node.inode] = node
         live.place(node, directory, name)

@@ -150,7 +150,10 @@ class Resettler:
                 return False
             if stat.S_IFMT(status.st_mode) != node.kind or self._state.by_inode(status.st_ino):
                 return False
-            self._renumber(node, live.inode(status), entries.generation(live.fd(directory), name))
+            generation = entries.generation(live.fd(directory), name)
+            if not live.may_stand_for(node, status, generation):
+                return False
+            self._renumber(node, live.inode(status), generation)
             live.nodes.by_inode[node.inode] = node
             node.id, node.ctime = 0, status.st_ctime_ns
         for place in node.places():
