@@ -36,7 +36,7 @@ def configure(parser: ArgumentParser) -> None:
         "--group-commit-ms",
         type=int,
         metavar="N",
-        help="with --strict: let changes within N ms share one wait for the disk",
+        help="in a strict view, changes within N ms share one wait for the disk",
     )
     add("--quota", metavar="SIZE", help="the most that pending changes may keep in the store")
     add("--review-mode", metavar="MODE", help="when a review is due: task, tool or risky")
