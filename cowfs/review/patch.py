@@ -31,7 +31,7 @@ _ESCAPES = dict(zip(b'\a\b\t\n\v\f\r"\\', b'abtnvfr"\\', strict=True))
 def write_patch(
     out: BinaryIO, old: Version | None, new: Version | None, *, literals: bool = True
 ) -> Written:
-    """Write nothing if git would see no difference. Versions that share `read` are not read.
+    """Write nothing if git would see no difference. Files that share `read` are not read.
 
     Without `literals`, any binary file gets a marker.
     """
@@ -85,6 +85,10 @@ def write_marker(out: BinaryIO, old: Version | None, new: Version | None) -> Non
 def _write_unchanged(out: BinaryIO, old: Version, new: Version) -> None:
     if old.path != new.path or _git_mode(old) != _git_mode(new):
         out.write(_header(old, new, same_content=True))
+        if stat.S_ISLNK(old.mode):
+            # Without the mode, git thinks that the link stays, and writes nothing in its place.
+            blob = _blob_id(content(old))[:7]
+            out.write(b"index %s..%s %s\n" % (blob, blob, _git_mode(old)))
 
 
 def _write_new_text(out: BinaryIO, new: Version, text: bytes) -> None:

@@ -153,6 +153,11 @@ def test_a_directory_whose_name_ends_in_a_space_applies_without_name_lines():
     assert_applies([(None, version(b"d /empty", b"")), (None, version(b"d /binary", b"\0"))])
 
 
+def test_a_directory_can_take_the_place_of_a_renamed_link():
+    link = version(b"d", b"target", LINK)
+    assert_applies([(link, replace(link, path=b"moved")), (None, version(b"d/f", b"x"))])
+
+
 def test_what_git_cannot_see_writes_nothing():
     assert patch_of((version(b"f", b"x", 0o100600), version(b"f", b"x", 0o100655))) == b""
     assert patch_of((None, None)) == b""
