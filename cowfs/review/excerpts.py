@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import BinaryIO
 
@@ -43,7 +43,7 @@ def contents(
         if limit is None or item.size <= limit:
             offset = out.tell()
             try:
-                out.writelines(chunks(tree, Placed(path, item)))
+                write_all(out, chunks(tree, Placed(path, item)))
             except UNREADABLE:
                 offset = None
         pieces.append(Piece(item.mode, item.size, offset, rules.ignored(path, False)))
@@ -61,6 +61,12 @@ def chunks(tree: Tree, placed: Placed) -> Iterator[bytes]:
         if len(chunk) != min(_CHUNK, size - start):
             raise changing(placed.path)
         yield chunk
+
+
+def write_all(out: BinaryIO, pieces: Iterable[bytes]) -> None:
+    """A spooled file's `writelines` moves to the disk only when it has all of them in memory."""
+    for piece in pieces:  # noqa: FURB122
+        out.write(piece)
 
 
 def changing(path: bytes) -> BusyError:

@@ -15,7 +15,7 @@ from cowfs.engine.trees import Comparison, Tree
 from cowfs.errors import OutsideEditError
 from cowfs.results import Change, ExportedPatch
 from cowfs.review.changes import Difference, Placed
-from cowfs.review.excerpts import changing, chunks, has_content
+from cowfs.review.excerpts import changing, chunks, has_content, write_all
 from cowfs.review.patch import git_refuses, write_marker, write_patch
 from cowfs.review.versions import Version
 
@@ -112,7 +112,7 @@ def _write(
         out.write(_header(before, after))
         out.write(b"index %s..%s\nGIT binary patch\n" % (old_id, new_id))
         out.write(b"literal %d\n" % (new.item.size if new else 0))
-        out.writelines(_lines(_deflated(_verified(trees.new, new, new_id) if new else ())))
+        write_all(out, _lines(_deflated(_verified(trees.new, new, new_id) if new else ())))
         out.write(b"\n")
 
 

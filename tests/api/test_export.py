@@ -9,6 +9,7 @@ import pytest
 
 import cowfs
 from cowfs.review.wholepatch import STREAMED_ABOVE
+from tests.support.modes import usually
 from tests.support.snapshot import assert_same, snapshot
 
 LINES = "".join(f"{number}\n" for number in range(1, 31))
@@ -61,6 +62,7 @@ def checked_out(workspace, branch, source=None):
     return files(clone)
 
 
+@usually("through")
 def test_a_patch_gives_the_views_files_however_large(workspace, repository, mount):
     noise = random.Random(1).randbytes
     for name in ("rewritten", "deleted", "relinked"):
@@ -79,6 +81,18 @@ def test_a_patch_gives_the_views_files_however_large(workspace, repository, moun
     assert files(copy) == expected
 
 
+@pytest.mark.long
+@one_mode
+def test_a_large_file_never_lies_in_the_daemons_memory(workspace, repository, mount):
+    with mount() as view:
+        workspace.sh(view.path, "truncate -s 200M large")
+        view.export_patch(workspace.root / "out.patch")
+        view.export_branch("work")
+        peak = workspace.sh(repository, f"grep VmHWM /proc/{view.status().pid}/status")
+    assert int(peak.split()[1]) < 150 << 10
+    assert workspace.sh(repository, "git cat-file -s work:large") == f"{200 << 20}\n"
+
+
 @one_mode
 def test_a_patch_says_what_it_lacks(workspace, repository, mount):
     with mount() as view:
@@ -95,6 +109,7 @@ def test_a_patch_says_what_it_lacks(workspace, repository, mount):
     workspace.sh(repository, "git apply --exclude='*.git/*' ../out.patch; test -f new.log")
 
 
+@usually("through")
 def test_a_patch_written_inside_the_mount_survives_the_abort(workspace, project, mount):
     with mount() as view:
         view.write("new/file", b"new\n")
@@ -107,6 +122,7 @@ def test_a_patch_written_inside_the_mount_survives_the_abort(workspace, project,
 
 
 @one_mode
+@pytest.mark.long
 def test_a_patch_that_cannot_be_whole_leaves_the_old_file(workspace, project, mount):
     (project / "large").write_bytes(b"x" * (3 << 20))
     out = workspace.root / "out" / "patch"
@@ -122,7 +138,7 @@ def test_a_patch_that_cannot_be_whole_leaves_the_old_file(workspace, project, mo
     assert {path.name: path.read_text() for path in out.parent.iterdir()} == {"patch": "old"}
 
 
-@pytest.mark.parametrize("tidy", ["true", "git gc -q"])
+@pytest.mark.parametrize("tidy", ["true", pytest.param("git gc -q", marks=pytest.mark.long)])
 def test_a_branch_has_the_views_commits_and_survives_the_abort(workspace, repository, mount, tidy):
     before = files(repository), (repository / ".git/index").read_bytes()
     with mount() as view:
@@ -143,6 +159,7 @@ def test_a_branch_has_the_views_commits_and_survives_the_abort(workspace, reposi
     assert checked_out(workspace, "work") == expected
 
 
+@usually("private")
 def test_an_unmounted_view_exports_and_then_commits(workspace, repository, mount):
     view = mount()
     workspace.sh(view.path, "echo 1 > own; git add own; git commit -qm own; echo 2 > rest")
@@ -161,6 +178,7 @@ def test_an_unmounted_view_exports_and_then_commits(workspace, repository, mount
     assert workspace.sh(repository, "git status -s; git log --format=%s") == "?? rest\nown\nfirst\n"
 
 
+@usually("through")
 def test_the_users_uncommitted_edits_stay_out_of_a_branch(workspace, repository, mount):
     mine = "sed -i 1s/1/mine/ numbers; echo mine | tee untracked scratch README.md src/app.py gone"
     workspace.sh(repository, f"{mine}; git add gone")
@@ -175,6 +193,7 @@ def test_the_users_uncommitted_edits_stay_out_of_a_branch(workspace, repository,
     assert (exported.mixed, tree["src/app.py"][0]) == (["src/app.py"], b"view\n")
 
 
+@usually("through")
 def test_a_branch_runs_nothing_that_git_is_set_to_run(workspace, repository, mount):
     trap = workspace.root / "trap"
     trap.write_text(f"#!/bin/sh\ntouch {trap}.sprung\ncat\n")
@@ -191,6 +210,7 @@ def test_a_branch_runs_nothing_that_git_is_set_to_run(workspace, repository, mou
     workspace.sh(repository, "git branch other </dev/null; test -e ../trap.sprung")
 
 
+@usually("through")
 def test_a_name_that_is_invalid_or_in_use_is_refused(workspace, repository, mount):
     workspace.sh(repository, "git branch packed/x; git pack-refs --all; git branch deleted")
     with mount() as view:
@@ -205,6 +225,7 @@ def test_a_name_that_is_invalid_or_in_use_is_refused(workspace, repository, moun
 
 
 @one_mode
+@pytest.mark.long
 def test_a_tree_that_git_fsck_would_reject_is_not_exported(workspace, repository, mount):
     with mount() as view:
         (view.path / ".gitmodules").symlink_to("README.md")
@@ -214,6 +235,7 @@ def test_a_tree_that_git_fsck_would_reject_is_not_exported(workspace, repository
         assert_same(before, snapshot(repository))
 
 
+@pytest.mark.long
 def test_an_unborn_head_and_no_identity_give_a_root_commit(workspace, project, mount):
     workspace.sh(project, "git init -q --template= --object-format=sha256")
     (workspace.root / "home/.gitconfig").write_text("[user]\nuseConfigOnly = true\n")
@@ -230,6 +252,7 @@ def test_an_unborn_head_and_no_identity_give_a_root_commit(workspace, project, m
 
 @one_mode
 @pytest.mark.parametrize("place", ["project/src", "linked"])
+@pytest.mark.long
 def test_a_git_directory_outside_the_project_gets_the_branch(workspace, repository, mount, place):
     workspace.sh(repository, "git worktree add -q ../linked")
     expected = files(repository) | {"src/new" if "src" in place else "new": (b"new\n", 0)}
@@ -239,6 +262,7 @@ def test_a_git_directory_outside_the_project_gets_the_branch(workspace, reposito
     assert checked_out(workspace, "work") == expected
 
 
+@pytest.mark.long
 def test_a_branch_needs_a_repository_that_will_stay(workspace, project, mount):
     with mount() as view:
         with pytest.raises(cowfs.UsageError, match="in no git repository"):
@@ -249,6 +273,7 @@ def test_a_branch_needs_a_repository_that_will_stay(workspace, project, mount):
 
 
 @pytest.mark.modes("through")
+@pytest.mark.long
 def test_a_view_in_place_exports_a_branch_once_unmounted(workspace, repository, mount):
     with mount(in_place=True) as view:
         view.write("new", b"new\n")

@@ -11,6 +11,7 @@ import cowfs
 from cowfs.cli.reviewing import hunks
 from cowfs.review.patch import write_patch
 from cowfs.review.versions import Version
+from tests.support.modes import usually
 from tests.support.terminal import Terminal
 from tests.support.unprivileged import CHECKOUT
 
@@ -48,6 +49,7 @@ def numbers(*changed):
     return "".join(f"{'x' * (n in changed)}{n}\n" for n in range(1, 31)).encode()
 
 
+@usually("private")
 def test_keeps_are_committed_drops_aborted_and_skips_stay(workspace, project, handle, review):
     script = """mkdir -p build/deep dropped/deep mixed; touch build/a build/deep/b dropped/deep/c
         echo 1 > mixed/keep; echo 2 > mixed/lose; mv README.md moved; echo x >> src/app.py
@@ -73,6 +75,7 @@ def test_keeps_are_committed_drops_aborted_and_skips_stay(workspace, project, ha
     assert len(pending(handle)) == 13
 
 
+@usually("through")
 def test_each_hunk_follows_its_own_decision(project, handle, review, mode):
     handle.write("numbers", numbers(1, 15, 30))
     assert "drop numbers (1 of 3 hunks)" in review("kdsy")
@@ -95,7 +98,13 @@ def test_deciding_everything_closes_the_review(project, handle, review):
 
 
 @one_mode
-@pytest.mark.parametrize(("keys", "code"), [("d\x03", 130), ("d\x04", 0), ("dq", 0), ("ddn", 0)])
+@pytest.mark.parametrize(
+    ("keys", "code"),
+    [
+        ("d\x03", 130),
+        *(pytest.param(keys, 0, marks=pytest.mark.long) for keys in ("d\x04", "dq", "ddn")),
+    ],
+)
 def test_leaving_early_changes_nothing(handle, review, keys, code):
     handle.write("one", b"1\n")
     handle.write("two", b"2\n")
@@ -103,6 +112,7 @@ def test_leaving_early_changes_nothing(handle, review, keys, code):
     assert (pending(handle), verbs(handle)) == ({"one": "added", "two": "added"}, [])
 
 
+@usually("private")
 def test_all_the_rest_keeps_nothing_sensitive_unasked(workspace, project, handle, review):
     workspace.sh(handle.path, "echo 1 > a; touch cowfs.toml; ln -s /etc out; echo 2 > z")
     shown = review("akksy")
@@ -111,6 +121,7 @@ def test_all_the_rest_keeps_nothing_sensitive_unasked(workspace, project, handle
     assert (project / "cowfs.toml").exists()
 
 
+@usually("through")
 def test_what_changed_since_it_was_shown_stays_pending(workspace, handle):
     workspace.sh(handle.path, "mkdir build new; echo 1 | tee a b c build/x new/x")
     with Terminal(workspace.cowfs, "review") as terminal:
@@ -124,6 +135,7 @@ def test_what_changed_since_it_was_shown_stays_pending(workspace, handle):
     assert set(pending(handle)) == {"a", "b", "build", "build/x", "build/late", "new", "new/late"}
 
 
+@pytest.mark.long
 def test_a_decision_never_overrides_another(workspace, handle, review):
     workspace.sh(handle.path, "echo 1 > linked; ln linked twin; mv src lib; echo x >> lib/app.py")
     handle.write("z", b"z\n")
@@ -133,6 +145,7 @@ def test_a_decision_never_overrides_another(workspace, handle, review):
     assert set(pending(handle)) == {"lib", "lib/app.py", "linked", "twin"}
 
 
+@usually("through")
 def test_earlier_changes_are_committed_only_if_they_were_shown(project, handle, review):
     handle.write("numbers", numbers(1))
     handle.write("before", b"1\n")
@@ -148,6 +161,7 @@ def test_earlier_changes_are_committed_only_if_they_were_shown(project, handle, 
     assert (project / "numbers").read_bytes() == numbers(1, 30)
 
 
+@usually("private")
 def test_an_outside_edit_costs_only_its_own_decision(workspace, project, handle, review, mode):
     workspace.sh(handle.path, "echo view | tee README.md a src/app.py")
     (project / "README.md").write_text("outside\n")
@@ -158,6 +172,7 @@ def test_an_outside_edit_costs_only_its_own_decision(workspace, project, handle,
 
 
 @one_mode
+@pytest.mark.long
 def test_git_is_one_item(workspace, project, handle, review):
     workspace.sh(project, "git init -q --template=; git add .; git commit -qm first")
     workspace.sh(handle.path, "echo 1 > a; git add a; git commit -qm second; echo 2 > b")

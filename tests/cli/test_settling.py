@@ -74,6 +74,7 @@ def test_each_file_ends_as_it_was_decided(workspace, mode):
     assert acted
 
 
+@pytest.mark.long
 def test_a_kept_file_is_not_lost_to_the_directory_that_it_replaced(workspace, project, mode):
     with cowfs.mount(project, mode=mode) as view:
         workspace.sh(view.path, "rm -r src; echo file > src")
@@ -82,6 +83,7 @@ def test_a_kept_file_is_not_lost_to_the_directory_that_it_replaced(workspace, pr
     assert len(held) == 3
 
 
+@pytest.mark.long
 def test_a_directory_that_was_made_again_is_settled_with_its_files(workspace, project, mode):
     with cowfs.mount(project, mode=mode) as view:
         workspace.sh(view.path, "rm -r src; mkdir src; echo 1 > src/app.py; echo 2 > other")
