@@ -42,6 +42,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "unprivileged: has a meaning only for an ordinary user")
     config.addinivalue_line("markers", "long: runs only with --long")
     config.addinivalue_line("markers", "modes(*names): run in these modes instead of all")
+    Cli.forks = not config.option.long
     # Under PYTHONDONTWRITEBYTECODE, each of some thousands of commands would compile cowfs anew.
     if not hasattr(config, "workerinput"):
         for sources in ("cowfs", "platform"):

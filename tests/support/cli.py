@@ -7,7 +7,9 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
+
+from tests.support import forking
 
 Argument = str | os.PathLike[str]
 
@@ -20,6 +22,8 @@ class Cli:
     env: Mapping[str, str]
     options: tuple[Argument, ...] = ()
     wrapper: tuple[Argument, ...] = ()
+    forks: ClassVar[bool] = True
+    """Off, every command starts an interpreter of its own."""
 
     def __call__(
         self,
@@ -30,10 +34,13 @@ class Cli:
     ) -> subprocess.CompletedProcess[str]:
         """`code=None` accepts any exit status. `env` adds to the environment."""
         __tracebackhide__ = True
-        done = subprocess.run(
+        cwd, env, done = cwd or self.cwd, {**self.env, **(env or {})}, None
+        if Cli.forks and not self.wrapper:
+            done = forking.run([*self.options, *arguments], cwd, env, timeout=120)
+        done = done or subprocess.run(
             self.argv(*arguments),
-            cwd=cwd or self.cwd,
-            env={**self.env, **(env or {})},
+            cwd=cwd,
+            env=env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
