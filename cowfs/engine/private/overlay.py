@@ -245,6 +245,24 @@ class Overlay(Live):
                 self.own(node, object_id, record)
         return node.id
 
+    def identify_again(self) -> None:
+        """Records have come back, perhaps of linked files whose nodes are lower's by now."""
+        for inode in self._state.linked_inodes():
+            node = self.nodes.by_inode.get(inode)
+            if node is None or node.id:
+                continue
+            self._descriptors.close(node)
+            self._caches.stale_content(node)
+            if self._identify(node):
+                self._caches.rewound.update([node] if node.lookups else [])
+                continue
+            other = self.owned.get(self._state.by_inode(inode) or 0)
+            if other is not None and other.generation == node.generation:
+                self.nodes.by_inode[inode] = other
+                for place in node.places():
+                    self.nodes.unplace(*place)
+                    self._caches.stale_entry(*place)
+
     def _ease(self, node: Node, bits: int) -> bool:
         path = self.lower_path(node)
         if path is None or not self._lower.ease(path, bits):

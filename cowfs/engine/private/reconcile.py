@@ -56,6 +56,7 @@ class Reconciler:
                 self._demote(node)
         for directory, name in previous:
             live.nodes.unplace(directory, name)
+        live.identify_again()
         for object_id in moved:
             self._locate(object_id)
         for (directory, name), child in previous.items():

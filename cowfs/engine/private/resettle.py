@@ -50,6 +50,7 @@ class Resettler:
                 self._caches.stale_entry(directory, name)
             self._caches.stale_attributes(node)
             live.end(node, replace(was, base=None, places=(), links=0))
+        live.identify_again()
         for node in list(live.owned.values()):
             if node.is_directory and node.parent is None:
                 self._locate(node.id)

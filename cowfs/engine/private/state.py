@@ -52,6 +52,11 @@ class Records:
         ):
             yield Place(number(key, 1), key[16:]), entry
 
+    def linked_inodes(self) -> list[int]:
+        """Of the present: the project's files with several links that have a record."""
+        found = self._journal.scan(INODES, one(self.generation), one(self.generation + 1))
+        return [number(key, 1) for key, _ in found]
+
     def get(self, object_id: int) -> Object | None:
         former = self.former_objects.get(object_id)
         return former or self._journal.get(OBJECTS, two(self.generation, object_id))
