@@ -10,6 +10,9 @@ from cowfs.engine.trees import Comparison, find, join, within
 from cowfs.errors import RefusedError, UsageError
 from cowfs.review.changes import Difference, differences
 
+_SEPARABLE = {b"hooks", b"config", b"info"}
+"""The parts of a git directory that no other part refers to."""
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -66,4 +69,5 @@ def _inseparable(path: bytes, conventions: Conventions) -> list[bytes]:
 
 def _repository_of(path: bytes) -> bytes:
     names = path.split(b"/")
-    return b"/".join(names[: names.index(b".git") + 1]) if b".git" in names else path
+    depth = names.index(b".git") + 1 if b".git" in names else len(names)
+    return path if _SEPARABLE.intersection(names[depth : depth + 1]) else b"/".join(names[:depth])

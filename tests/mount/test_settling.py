@@ -136,6 +136,19 @@ def test_part_of_a_files_changes_is_committed_or_aborted_and_undone(repository):
         assert (view.project / "src/a").read_text() == "a\n"
 
 
+def test_a_repository_is_settled_whole_except_for_its_hooks(workspace, repository):
+    view, hook = repository, ".git/hooks/pre-push"
+    workspace.sh(view.path, f"echo A > src/a; git commit -qam next; echo true > {hook}")
+    assert view.cowfs.json("abort", hook)["completed"] == []
+    workspace.sh(view.path, "git config a.b c")
+    assert view.cowfs.json("commit", ".git/config")["completed"] == []
+    assert workspace.sh(view.project, "git fsck; git config a.b; git branch") == "c\n* main\n"
+    assert view.cowfs.json("commit", ".git/refs")["completed"] == [".git"]
+    view.cowfs("abort")
+    assert not (view.project / hook).exists()
+    assert workspace.sh(view.project, "git fsck; git log --format=%s").split() == ["next", "first"]
+
+
 def test_gc_keeps_what_undo_needs_unless_told_otherwise(repository):
     (repository.path / "large").write_bytes(os.urandom(4 << 20))
     repository.cowfs("abort")

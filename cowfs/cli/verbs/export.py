@@ -18,8 +18,8 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--patch", metavar="FILE", help="write a patch for `git apply`; - is standard output")
     add("--branch", metavar="NAME", help="make a new branch in the project's git repository")
-    add("--all", action="store_true", help="for --patch: include .git and ignored paths")
-    add("-m", "--message", metavar="TEXT", help="for --branch: the message of the commit on top")
+    add("--all", action="store_true", help="in a patch, include .git and ignored paths")
+    add("-m", "--message", metavar="TEXT", help="the message of the commit on top of a branch")
 
 
 def run(context: Context, options: Namespace) -> None:
