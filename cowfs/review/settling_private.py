@@ -28,6 +28,10 @@ class PrivateSettler(Settler):
         self._engine = engine
         self._project = project
 
+    def abort_text(self, path: bytes, text: bytes, expected: bytes, pid: int) -> None:
+        self._engine.part_from_forks()
+        super().abort_text(path, text, expected, pid)
+
     def _commit_all(self, order: CommitOrder, choice: Choice | None = None) -> Committed:
         trees = self._engine.compare(self._timeline.baseline) if choice is None else choice.trees
         found = differences(trees, self._conventions) if choice is None else choice.found

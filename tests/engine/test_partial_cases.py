@@ -27,3 +27,11 @@ def test_an_aborted_edit_returns_to_every_link_of_its_file(view, by):
     view.do("node", "a/c")
     view.view.undo(pid=PID) if by == "undo" else view.abort(to=point)
     assert view.view.read("a/c") == view.view.read("c/a") == b"linked\nmore\n"
+
+
+def test_the_rename_of_a_link_is_aborted_whole_to_a_checkpoint(view):
+    point, before = view.checkpoint(), view.do("tree")
+    view.do("chmod", "c/a", 0o600)
+    view.do("rename", "a/c", "moved")
+    view.abort(to=point, paths=["moved"])
+    assert view.do("tree") == before

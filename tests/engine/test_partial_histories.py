@@ -60,7 +60,7 @@ def settle(bench, chance, verb, *, whole=False):
     try:
         if verb == "commit":
             return paths, bench.commit(paths=paths, allow_sensitive=True)
-        return paths, bench.abort(paths=paths)
+        return paths, bench.abort(paths=paths, everything=True)
     except RefusedError as error:
         if "replaced as a whole" not in error.message:
             raise

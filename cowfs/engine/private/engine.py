@@ -174,11 +174,16 @@ class PrivateEngine(Engine):
         from cowfs.engine.private.resettle import Resettler
 
         began, resettler = self.begin_verb(), Resettler(self._parts, rewinds=True)
+        self._inheritance.rewound_in_part(point)
         take_back(self._parts, point, portion)
         self.log_verb("abort", pid, path, point.label)
         self.timeline.settle("abort", began)
         resettler.run()
         self._freshen(touched)
+
+    def part_from_forks(self) -> None:
+        """The next commit will not have all that they inherited."""
+        self._inheritance.rewound(0)
 
     def _freshen(self, paths: Iterable[bytes]) -> None:
         if paths:
@@ -247,6 +252,8 @@ class PrivateEngine(Engine):
         self._end_undoing()
         self._history.restart()
         reinstate(self._parts, self._copy_up, undoing)
+        prior = undoing.verbs[0].prior
+        self._inheritance.rewound(prior.mutations if prior else 0)
 
     def _end_undoing(self) -> None:
         self.store.journal.put(UNDOING, b"", None)
@@ -320,7 +327,7 @@ class PrivateEngine(Engine):
 
                 # A partial commit may have taken directories out of the count since.
                 recount(state, {*past.former_objects, *past.former_entries}, state.put_object)
-        self._inheritance.rewound(point)
+        self._inheritance.rewound(point.mutations)
         self.timeline.rewound(point, None, began)
         self._copy_up.start_generation()
         return past

@@ -25,6 +25,7 @@ from cowfs.engine.private.state import Records
 from cowfs.engine.timeline import Point
 from cowfs.engine.trees import join
 from cowfs.store.stamps import Stamp, stamp_of
+from cowfs.store.stash import Stash
 from cowfs.store.table import number, one, two
 
 
@@ -45,11 +46,17 @@ class Inheritance:
     def tokens(self) -> list[bytes]:
         return [token for _, token in self._forks()]
 
-    def rewound(self, point: Point) -> None:
-        """Later states are no longer part of this view."""
+    def rewound(self, mutations: int) -> None:
+        """Later states are no longer part of this view, or not all of them."""
         for key, _ in self._forks():
-            if number(key, 1) > point.mutations:
+            if number(key, 1) > mutations:
                 self._journal.put(FORKS, key, None)
+
+    def rewound_in_part(self, point: Point) -> None:
+        """Against a base of what it inherited, a name that a fork took back would be deleted."""
+        self.rewound(point.mutations)
+        if point.epoch < self._parts.forked_at() and not self._state.object(ROOT_ID).absorbed:
+            Stash(self._journal, self._parts.timeline.epoch).put(INHERITED, b"", None)
 
     def _forks(self) -> list[tuple[bytes, bytes]]:
         generation = self._state.generation

@@ -64,10 +64,20 @@ class PrivateTree:
         linked = self.records.by_inode(status.st_ino) if status.st_nlink > 1 else 0
         if linked and self.records.object(linked).base is not None:
             return self._item(linked)
-        key = self._key(path, 0)
+        key = self._key(self._first_link(path, status), 0)
         return Item(
             key, status.st_mode, status.st_uid, status.st_gid, status.st_size, status.st_mtime_ns
         )
+
+    def _first_link(self, path: bytes, status: os.stat_result) -> bytes:
+        """A linked file that has had a record since goes by that record's path."""
+        state = self._parts.state
+        later = state.by_inode(status.st_ino) if status.st_nlink > 1 else 0
+        if not later or state.object(later).base is None:
+            return path
+        origin = self._lower.path(state, later)
+        there = self._lower.status(origin)
+        return origin if there and os.path.samestat(there, status) else path
 
     def names(self, directory: Item) -> list[bytes]:
         source = self.sources[directory.key]
