@@ -76,6 +76,17 @@ class RefusedError(Error):
     code = "refused"
     exit_code = 3
 
+    def __init__(
+        self,
+        message: str,
+        *,
+        hint: str | None = None,
+        paths: Iterable[str] = (),
+        reasons: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(message, hint=hint, paths=paths)
+        self.reasons = dict(reasons or {})
+
 
 class OutsideEditError(RefusedError):
     """Going on would overwrite an edit made outside the view."""
@@ -88,33 +99,11 @@ class ConflictError(RefusedError):
 
     code = "conflict"
 
-    def __init__(
-        self,
-        message: str,
-        *,
-        hint: str | None = None,
-        paths: Iterable[str] = (),
-        reasons: Mapping[str, str] | None = None,
-    ) -> None:
-        super().__init__(message, hint=hint, paths=paths)
-        self.reasons = dict(reasons or {})
-
 
 class SensitiveError(RefusedError):
     """Publishing these paths needs consent. `reasons` says why, by path."""
 
     code = "sensitive"
-
-    def __init__(
-        self,
-        message: str,
-        *,
-        hint: str | None = None,
-        paths: Iterable[str] = (),
-        reasons: Mapping[str, str] | None = None,
-    ) -> None:
-        super().__init__(message, hint=hint, paths=paths)
-        self.reasons = dict(reasons or {})
 
 
 class PendingChangesError(RefusedError):

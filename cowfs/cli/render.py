@@ -7,7 +7,7 @@ from cowfs.cli.console import Stream, Style, count
 from cowfs.results import Change, Checkpoint, Conflict, Review
 
 _NAMED_ON_A_TERMINAL = 40
-_STYLES: dict[str, Style] = {
+STYLES: dict[str, Style] = {
     "added": "green",
     "modified": "yellow",
     "deleted": "red",
@@ -21,7 +21,7 @@ def changes(out: Stream, listed: Iterable[Change], *, indent: str = "") -> None:
         slash = "/" if change.type == "directory" else ""
         origin = f"{change.old_path}{slash} -> " if change.old_path else ""
         label = f"{indent}{change.change:8}"
-        out.labelled(label, _STYLES[change.change], f"{origin}{change.path}{slash}")
+        out.labelled(label, STYLES[change.change], f"{origin}{change.path}{slash}")
 
 
 def some_changes(out: Stream, listed: Sequence[Change], *, everything: bool) -> None:

@@ -9,13 +9,6 @@ from cowfs.results import Change, ChangeSize, DiffReport, Fold
 
 Span = tuple[str, Style | None]
 
-_STYLES: dict[str, Style] = {
-    "added": "green",
-    "modified": "yellow",
-    "deleted": "red",
-    "renamed": "cyan",
-    "metadata": "dim",
-}
 _LABEL = 9
 _WIDEST_NAME = 50
 _NARROWEST_BAR = 10
@@ -32,7 +25,7 @@ def show(out: Stream, report: DiffReport) -> None:
     for size, name in zip(sizes, names, strict=True):
         kind, detail = size.change.change, _detail(size, digits, min(1, room / (most or 1)))
         column = f"{name:{name_width}} |" if detail else name
-        out.spans((f"{kind:{_LABEL - 1}}", _STYLES[kind]), (f" {column}", None), *detail)
+        out.spans((f"{kind:{_LABEL - 1}}", render.STYLES[kind]), (f" {column}", None), *detail)
     for fold in report.folds:
         out.line(f"{'ignored':{_LABEL}}{folded(fold)}", "dim")
     if sizes:
