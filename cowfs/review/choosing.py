@@ -34,15 +34,41 @@ def choose(
             hint="`cowfs diff --stat` lists the changed paths",
         )
     tops = {top for path in paths for top in _inseparable(path, conventions)}
-    selection = select(Outline(trees), tops, winner)
-    if selection.swallowed:
+    outline, everything = Outline(trees), differences(trees, conventions)
+    displaced = _displaced(outline, everything)
+    whole: set[bytes] = set()
+    while more := {
+        path
+        for ends in displaced.values()
+        if any(lies_under(end, tops) for end in ends)
+        for path in ends - whole
+    }:
+        whole |= more
+        tops |= more
+    selection = select(outline, tops, winner)
+    found = [
+        each
+        for each in everything
+        if _is_chosen(each, selection) or lies_under(each.latest.path, whole)
+    ]
+    missed = [
+        each.latest.path
+        for each in everything
+        if lies_under(each.latest.path, tops) and not _is_chosen(each, selection)
+    ]
+    swallowed = selection.swallowed.union(
+        *(
+            ends - whole
+            for key, ends in displaced.items()
+            if key in selection.objects or any(lies_under(path, ends) for path in missed)
+        )
+    )
+    if swallowed:
         raise RefusedError(
             "these directories were replaced as a whole, so a part of them cannot be settled:",
-            paths=sorted(map(os.fsdecode, selection.swallowed)),
+            paths=sorted(map(os.fsdecode, swallowed)),
             hint="name the directories too",
         )
-    everything = differences(trees, conventions)
-    found = [each for each in everything if _is_chosen(each, selection)]
     named = set(paths)
     completed = {
         _repository_of(side.path)
@@ -54,6 +80,18 @@ def choose(
     return Choice(
         trees, selection, found, sorted(map(os.fsdecode, completed)), len(found) == len(everything)
     )
+
+
+def _displaced(outline: Outline, everything: list[Difference]) -> dict[int, set[bytes]]:
+    """Both paths of each directory that moved to or from the place of another. A diff shows that
+    as changes to all that is in them, which no one of them can be settled without."""
+    renamed = {each.latest.item.key for each in everything if each.kind == "renamed"}
+    before, after = outline.homes
+    return {
+        key: {side[key][0] for side in outline.directories}
+        for key in before.keys() & after.keys() - renamed
+        if before[key] != after[key]
+    }
 
 
 def _is_chosen(each: Difference, selection: Selection) -> bool:

@@ -2,8 +2,10 @@
 
 import pytest
 
+from cowfs.errors import RefusedError
 from tests.engine.acts import PID
 from tests.engine.conftest import Bench, PrivateBench
+from tests.support.syscalls import RENAME_EXCHANGE
 
 
 @pytest.fixture
@@ -35,3 +37,17 @@ def test_the_rename_of_a_link_is_aborted_whole_to_a_checkpoint(view):
     view.do("rename", "a/c", "moved")
     view.abort(to=point, paths=["moved"])
     assert view.do("tree") == before
+
+
+@pytest.mark.parametrize("verb", ["commit", "abort"])
+def test_directories_that_took_each_others_place_are_settled_whole_or_not_at_all(view, verb):
+    view.do("rename", "a", "c", RENAME_EXCHANGE)
+    view.do("create", "other")
+    pending, settle = view.changes(), getattr(view, verb)
+    with pytest.raises(RefusedError, match="replaced as a whole"):
+        settle(paths=["c/c"])
+    assert view.changes() == pending
+    done = settle(paths=["a"])
+    assert {change.path for change in done.changes} == pending.keys() - {"other"}
+    assert "c/c" in done.completed
+    assert view.changes() == {"other": "added"}
