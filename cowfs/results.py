@@ -17,7 +17,7 @@ Span = Literal["pending", "review", "earlier"]
 """From the baseline to now, from where an abort would go to now, or from the one to the other."""
 
 
-class Change(Struct, frozen=True):
+class Change(Struct, frozen=True, gc=False):
     """One net difference between two trees. `sensitive` is why publishing it needs consent."""
 
     path: str
@@ -42,7 +42,7 @@ class Fold(Struct, frozen=True):
     directories: int
 
 
-class ChangeSize(Struct, frozen=True):
+class ChangeSize(Struct, frozen=True, gc=False):
     """How much one change is: in lines if `content` is text, and in bytes."""
 
     change: Change

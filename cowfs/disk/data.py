@@ -8,6 +8,7 @@ import os
 import signal
 from collections.abc import Iterator
 
+from cowfs.disk import entries
 from cowfs.disk.libc import checked, libc
 
 KEEP_SIZE = 0x01
@@ -19,6 +20,14 @@ _ZEROS = bytes(1 << 20)
 
 def read(fd: int, offset: int, length: int) -> bytes:
     return os.pread(fd, length, offset)
+
+
+def read_entry(directory: int, name: bytes, offset: int, length: int) -> bytes:
+    fd = entries.open_entry(directory, name, entries.READ)
+    try:
+        return read(fd, offset, length)
+    finally:
+        entries.close(fd)
 
 
 def write_some(fd: int, offset: int, content: bytes | memoryview) -> int:

@@ -8,7 +8,7 @@ from typing import Protocol
 from msgspec import Struct
 
 
-class Item(Struct, frozen=True):
+class Item(Struct, frozen=True, gc=False):
     """An object in a tree. The same object has the same `key` in every tree of one view."""
 
     key: int

@@ -26,12 +26,12 @@ _TYPES: dict[int, FileType] = {
 }
 
 
-class Placed(Struct, frozen=True):
+class Placed(Struct, frozen=True, gc=False):
     path: bytes
     item: Item
 
 
-class Difference(Struct, frozen=True):
+class Difference(Struct, frozen=True, gc=False):
     kind: ChangeKind
     old: Placed | None
     new: Placed | None

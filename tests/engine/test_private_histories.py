@@ -7,9 +7,10 @@ from io import BytesIO
 
 import pytest
 
-from cowfs.engine import history
+from cowfs.engine.terms import Terms
 from cowfs.errors import ConflictError
 from tests.engine.acts import PID, OnDirectory, outcome, plain_tree, populate, random_operation
+from tests.engine.conftest import Bench
 from tests.engine.test_random_histories import SEEDS, contents, texts
 from tests.support.snapshot import assert_same, snapshot
 
@@ -47,7 +48,7 @@ def test_the_project_is_untouched_until_commit_and_then_equals_the_model(private
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_checkpoints_aborts_and_forks_follow_the_model(private, tmp_path, seed, monkeypatch):
-    monkeypatch.setattr(history, "MOST_ENTRIES", 1)
+    monkeypatch.setattr(Bench, "terms", Terms(history_count=1))
     bench, chance = private(), random.Random(seed)
     bench.holds_nodes = bench.do.holds_nodes = seed % 2
     plain = copy(bench.project, tmp_path / "plain")

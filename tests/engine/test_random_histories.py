@@ -8,9 +8,10 @@ from io import BytesIO
 
 import pytest
 
-from cowfs.engine import history
+from cowfs.engine.terms import Terms
 from cowfs.errors import OutsideEditError
 from tests.engine.acts import OnDirectory, outcome, populate, random_operation
+from tests.engine.conftest import Bench
 from tests.support.snapshot import assert_same, snapshot
 
 SEEDS = range(int(os.environ.get("COWFS_TEST_SEEDS", "6")))
@@ -45,7 +46,8 @@ def test_operations_act_as_in_a_plain_directory(any_bench, tmp_path, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_checkpoint_is_rewound_to_exactly(any_bench, seed, monkeypatch):
-    monkeypatch.setattr(history, "MOST_ENTRIES", 2)
+    monkeypatch.setattr(Bench, "terms", Terms(history_count=2))
+    any_bench.open()
     bench, chance = any_bench, random.Random(seed)
     points = [("baseline", snapshot(bench.project))]
     committed = False

@@ -12,7 +12,7 @@ import shutil
 import pytest
 
 from cowfs.disk import attributes, data, entries, flushing
-from cowfs.engine import history
+from cowfs.engine.terms import Terms
 from cowfs.errors import Error
 from tests.engine.acts import PID, outcome
 from tests.engine.conftest import Bench, PrivateBench
@@ -160,7 +160,7 @@ def play(root, kind, scenario, number, swap):
     ids=[f"{'through' if k is Bench else 'private'}-{s.__name__}" for k, s in SCENARIOS],
 )
 def test_no_write_follows_a_swapped_directory(tmp_path, request, monkeypatch, kind, scenario, fate):
-    monkeypatch.setattr(history, "MOST_ENTRIES", 0)
+    monkeypatch.setattr(Bench, "terms", Terms(history_count=0))
     total = len(play(tmp_path / "count", kind, scenario, 0, None))
     if request.config.option.long:
         trials = itertools.product(range(1, total + 1), (1, 2))

@@ -10,18 +10,20 @@ from msgspec import Struct
 from cowfs.disk import data, entries
 from cowfs.engine.private.contents import LOWER
 from cowfs.engine.private.parts import Parts
-from cowfs.engine.private.records import ROOT_ID, Object
+from cowfs.engine.private.records import ROOT_ID, Entry, Object
 from cowfs.engine.private.state import Records
 from cowfs.engine.timeline import Point
 from cowfs.engine.trees import Comparison, Item, join
 from cowfs.errors import OutsideEditError
 
 
-class _Source(Struct, frozen=True):
+class _Source(Struct, frozen=True, gc=False):
     """What is behind a key: a record, or with id 0 only the project's object at `path`."""
 
     id: int
     path: bytes | None
+    layer: int = 0
+    """The epoch whose layer has all of a new file. Those can be very many, and take a short cut."""
 
 
 class PrivateTree:
@@ -41,6 +43,7 @@ class PrivateTree:
         self.records = records
         self.sources: dict[int, _Source] = {}
         self.directories: dict[bytes, Item] = {}
+        self._listed: tuple[int, dict[bytes, Entry]] = 0, {}
 
     @property
     def root(self) -> Item:
@@ -50,7 +53,10 @@ class PrivateTree:
 
     def child(self, directory: Item, name: bytes) -> Item | None:
         source = self.sources[directory.key]
-        entry = self.records.entry(source.id, name) if source.id else None
+        if source.id == self._listed[0]:
+            entry = self._listed[1].get(name)
+        else:
+            entry = self.records.entry(source.id, name) if source.id else None
         if entry is not None:
             object_id = entry.base if self.is_baseline else entry.child
             return self._item(object_id) if object_id else None
@@ -82,6 +88,7 @@ class PrivateTree:
     def names(self, directory: Item) -> list[bytes]:
         source = self.sources[directory.key]
         decided = self.records.entries(source.id) if source.id else {}
+        self._listed = source.id, decided
         try:
             below = [] if source.path is None else self._lower.names(source.path)
         except PermissionError:
@@ -101,6 +108,8 @@ class PrivateTree:
     def _item(self, object_id: int) -> Item | None:
         record = self.records.object(object_id)
         base = record.base
+        if base is None and record.is_whole and not record.freshened:
+            return self._new_file(object_id, record)
         key = self._key(self._lower.path(self.records, object_id) if base else None, object_id)
         if self._shows_base(record):
             assert base is not None
@@ -116,6 +125,12 @@ class PrivateTree:
             mtime = record.freshened[1].ns
         return Item(key, now.st_mode, now.st_uid, now.st_gid, now.st_size, mtime)
 
+    def _new_file(self, object_id: int, record: Object) -> Item:
+        top, rights = self._parts.contents.top_status(object_id, record), record.attributes
+        self.sources[object_id] = _Source(object_id, None, record.strata[-1].epoch)
+        mtime = top.st_mtime_ns if record.mtime is None else record.mtime.ns
+        return Item(object_id, rights.mode, rights.uid, rights.gid, top.st_size, mtime)
+
     def _shows_base(self, record: Object) -> bool:
         """What the view has neither written nor removed has lower's content in every tree."""
         if not self.is_baseline or record.is_directory:
@@ -123,9 +138,12 @@ class PrivateTree:
         return bool(record.strata) or not record.places or not record.needs_lower
 
     def read(self, item: Item, offset: int, length: int) -> bytes:
-        source, record = self.sources[item.key], self.record(item.key)
-        end = min(offset + length, item.size)
+        source, end = self.sources[item.key], min(offset + length, item.size)
         try:
+            if source.layer:
+                layer = self._parts.contents.layer(source.layer)
+                return data.read_entry(layer, b"%d" % source.id, offset, max(0, end - offset))
+            record = self.record(item.key)
             if stat.S_ISLNK(item.mode):
                 if record is not None:
                     return record.attributes.target[offset:end]
@@ -214,8 +232,10 @@ class _Pair:
         return names
 
     def moved(self, key: int) -> bool:
+        if key < 0 or not self._since.id:
+            return key < 0
         record = self._trees[1].record(key)
-        return key < 0 or bool(self._since.id and record and record.born < self._since.epoch)
+        return record is not None and record.born < self._since.epoch
 
     def changed(self, key: int) -> bool:
         return any(tree.record(key) is not None for tree in self._trees)

@@ -10,11 +10,12 @@ from cowfs.disk import data, entries
 from cowfs.engine.nodes import READ, Node
 from cowfs.engine.through.parts import Parts
 from cowfs.engine.through.past import Former, Past
-from cowfs.engine.through.records import ROOT_ID
+from cowfs.engine.through.records import NAMES, ROOT_ID
 from cowfs.engine.through.resolver import Resolver
 from cowfs.engine.timeline import Point
 from cowfs.engine.trees import Comparison, Item
 from cowfs.errors import OutsideEditError
+from cowfs.store.table import one
 
 
 class ThroughTree:
@@ -26,6 +27,8 @@ class ThroughTree:
         self._resolver = resolver
         self._past = past
         self.directories: dict[bytes, Item] = {}
+        self._listed: tuple[int, dict[bytes, int]] = 0, {}
+        self._shortcuts: dict[int, tuple[Node, bytes]] = {}
         self._names = past.names if past else {}
         self._objects: Mapping[int, Former] = past.objects if past else {}
 
@@ -38,11 +41,29 @@ class ThroughTree:
         if image is not None:
             return self._item(image.child) if image.child else None
         node = self._resolver.node(directory.key)
+        if node and directory.key == self._listed[0] and (item := self._new_file(node, name)):
+            return item
         try:
             found = node and self._live.lookup(node, name)
         except PermissionError:
             return None  # Somebody else's closed directory, which the view cannot have changed.
         return self._item(self._resolver.key(found[0]), found[1]) if found else None
+
+    def _new_file(self, directory: Node, name: bytes) -> Item | None:
+        """The files of a new directory can be very many. One that is still as the ledger has it
+        needs no node."""
+        key = self._listed[1].get(name)
+        record = self._parts.ledger.get(key) if key and key not in self._objects else None
+        if key is None or record is None or not stat.S_ISREG(record.mode):
+            return None
+        try:
+            now = entries.status(self._live.fd(directory), name)
+        except OSError:
+            return None
+        if (now.st_ino, now.st_ctime_ns, now.st_nlink) != (record.inode, record.stamp.ctime, 1):
+            return None
+        self._shortcuts[key] = directory, name
+        return Item(key, record.mode, now.st_uid, now.st_gid, now.st_size, now.st_mtime_ns)
 
     def names(self, directory: Item) -> list[bytes]:
         node = self._resolver.node(directory.key)
@@ -51,6 +72,10 @@ class ThroughTree:
             present = [] if node is None else self._live.names(node)
         except PermissionError:
             present = []
+        record = self._parts.ledger.get(directory.key) if directory.key > 0 else None
+        if record is not None and record.born:
+            known = self._parts.journal.scan(NAMES, one(directory.key), one(directory.key + 1))
+            self._listed = directory.key, {key[8:]: each.child for key, each in known}
         saved = [name for name, image in images.items() if image.child]
         return [name for name in present if name not in images] + saved
 
@@ -77,8 +102,14 @@ class ThroughTree:
         return Item(key, mode, uid, gid, size, mtime)
 
     def read(self, item: Item, offset: int, length: int) -> bytes:
-        former, node = self._objects.get(item.key), self._resolver.node(item.key)
         end = min(offset + length, item.size)
+        if place := self._shortcuts.get(item.key):
+            try:
+                fd = self._live.fd(place[0])
+                return data.read_entry(fd, place[1], offset, max(0, end - offset))
+            except OSError:
+                pass  # The long way can ease its mode, and tell what became of it.
+        former, node = self._objects.get(item.key), self._resolver.node(item.key)
         if stat.S_ISLNK(item.mode) and former and former.attributes:
             return former.attributes.target[offset:end]
         if stat.S_ISLNK(item.mode):
