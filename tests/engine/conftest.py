@@ -44,7 +44,7 @@ class Bench:
         return str(self.view.checkpoint(name, pid=PID).id)
 
     def commit(self, **options):
-        return self.view.commit(pid=PID, **options)
+        return self.view.commit(pid=PID, **{"allow_sensitive": True} | options)
 
     def reclaim(self):
         while self.view.reclaim():

@@ -43,7 +43,7 @@ class SharedMount:
     def publish(self) -> None:
         shown = self._look()
         with self._handle() as handle:
-            handle.commit()
+            handle.commit(allow_sensitive=True)
             self.view.assert_shows(shown)
             assert handle.diff().changes == []
             # The next test's tree arrives as an outside edit, which a private view follows.

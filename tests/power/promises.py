@@ -82,7 +82,7 @@ class Worker:
         before, state = self.promises, self._subject.state()
         after = Promises(state, None, verbs=before.verbs + 1, exactly=state)
         self._note(replace(before, if_done=after))
-        self._subject.verb("commit")
+        self._subject.verb("commit", allow_sensitive=True)
         self._note(replace(after, project=picture(self._subject.project)))
 
 

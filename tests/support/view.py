@@ -109,7 +109,7 @@ class View:
         """What the mount shows before a commit, both it and the project show afterwards."""
         __tracebackhide__ = True
         shown = snapshot(self.path)
-        self.cowfs("commit", *options)
+        self.cowfs("commit", "--allow-sensitive", *options)
         self.assert_shows(shown, store_links=True)
         assert self.changes() == {}
         return shown
