@@ -232,6 +232,9 @@ class Timeline:
         self._journal.put(MUTATIONS, b"", self.mutations + 1)
         self.advance()
 
+    def has_settled_since(self, began: Point) -> bool:
+        return any(self._journal.scan(HISTORY, one(began.epoch)))
+
     def widen_latest(self, began: Point) -> None:
         """If a verb has taken place since `began`, all that was done since is part of it."""
         for key, retired in list(self._journal.scan(HISTORY, one(began.epoch))):

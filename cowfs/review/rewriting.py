@@ -5,6 +5,7 @@ import stat
 import time
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Caller
@@ -27,6 +28,8 @@ class Rewrite(Struct, frozen=True, array_like=True):
     aborts: bool
     """The rewrite is the verb itself."""
     time: int
+    committed: bytes | None = None
+    """The text that a commit is to publish, until what came of that has been taken in."""
 
 
 REWRITE = Table(b"w", Rewrite)
@@ -43,8 +46,13 @@ def require(engine: Engine, path: bytes, text: bytes, expected: bytes) -> None:
         )
 
 
-def begin(engine: Engine, path: bytes, text: bytes, pid: int, *, aborts: bool) -> None:
-    rewrite = Rewrite(path, text, engine.begin_verb(), pid, aborts, time.time_ns())
+def begin(engine: Engine, path: bytes, text: bytes, pid: int, committed: bytes | None) -> None:
+    """Without a text to commit, it is an abort."""
+    began = engine.begin_verb()
+    _record(engine, Rewrite(path, text, began, pid, committed is None, time.time_ns(), committed))
+
+
+def _record(engine: Engine, rewrite: Rewrite) -> None:
     engine.store.journal.put(REWRITE, b"", rewrite)
     engine.save()
     engine.barriers.pay_if_strict()
@@ -58,11 +66,32 @@ def write(engine: Engine, path: bytes, text: bytes, pid: int) -> None:
         engine.prepare()
 
 
+def _with_merged_edits(engine: Engine, rewrite: Rewrite) -> Rewrite:
+    """The publish may have merged the user's edits in, which the rest must not take back. Where
+    they clash, the view has not read them, and so the next commit refuses."""
+    from cowfs.review.merge import merge
+
+    if rewrite.committed is None or not engine.timeline.has_settled_since(rewrite.began):
+        return rewrite
+    tree, text = engine.tree(), rewrite.text
+    item = find(tree, rewrite.path)
+    if item is not None and stat.S_ISREG(item.mode) and item.size <= 2 * LARGEST:
+        merged = merge(rewrite.committed, text, tree.read(item, 0, item.size))
+        if merged is not None and merged.clean:
+            paths.read(engine, os.fsdecode(rewrite.path))
+            text = merged.content
+    rewrite = replace(rewrite, text=text, committed=None)
+    _record(engine, rewrite)
+    return rewrite
+
+
 def finish(engine: Engine, *, shares_files: bool) -> None:
     """With `shares_files`, an outside edit may have come in between, and then stays."""
     rewrite = engine.store.journal.get(REWRITE, b"")
     if rewrite is None:
         return
+    if not shares_files:
+        rewrite = _with_merged_edits(engine, rewrite)
     tree = engine.tree()
     item = find(tree, rewrite.path)
     if item is not None and not (shares_files and tree.changed_outside(item) > rewrite.time):

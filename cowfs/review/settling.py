@@ -57,7 +57,7 @@ class Settler(ABC):
         """For a moment the view has `text`, which is then committed like any change."""
         engine, (path,) = self._common, order.paths
         rewriting.require(engine, path, text, expected)
-        rewriting.begin(engine, path, expected, order.pid, aborts=False)
+        rewriting.begin(engine, path, expected, order.pid, text)
         try:
             rewriting.write(engine, path, text, order.pid)
             choice = self._choose(self._timeline.baseline, order.paths, NEW)
@@ -70,7 +70,7 @@ class Settler(ABC):
         rewriting.require(self._common, path, text, expected)
         if text != expected:
             self._timeline.expect(Purport(idle=False), [Affected(path, "modified", "file", None)])
-            rewriting.begin(self._common, path, text, pid, aborts=True)
+            rewriting.begin(self._common, path, text, pid, None)
             self.finish_rewrite()
 
     def finish_rewrite(self) -> None:

@@ -1,10 +1,14 @@
 """Partial verbs and undo, in the corners where random histories have found them wrong."""
 
+import os
+
 import pytest
 
+from cowfs.engine.private.engine import PrivateEngine
 from cowfs.errors import RefusedError
 from tests.engine.acts import PID
 from tests.engine.conftest import Bench, PrivateBench
+from tests.engine.test_interruptions import in_child
 from tests.support.syscalls import RENAME_EXCHANGE
 
 
@@ -51,3 +55,37 @@ def test_directories_that_took_each_others_place_are_settled_whole_or_not_at_all
     assert {change.path for change in done.changes} == pending.keys() - {"other"}
     assert "c/c" in done.completed
     assert view.changes() == {"other": "added"}
+
+
+@pytest.mark.modes("through")
+def test_a_directory_that_was_aborted_brought_back_and_removed_is_no_damage(view):
+    view.do("mkdir", "new")
+    view.abort(paths=["new"])
+    view.view.undo(pid=PID)
+    view.do("rmdir", "new")
+    assert view.view.check() == []
+
+
+@pytest.mark.modes("private")
+@pytest.mark.parametrize("killed", [False, True])
+def test_what_a_committed_text_was_merged_with_outlasts_the_next_commit(view, monkeypatch, killed):
+    def lines(first, middle, last):
+        return b"\n1\n2\n3\n4\n5\n".join([first, middle, last]) + b"\n"
+
+    def settle():
+        text, expected = lines(b"A", b"b", b"c"), lines(b"A", b"B", b"c")
+        view.view.settle_text("text", text, expected, commits=True, pid=PID)
+
+    (view.project / "text").write_bytes(lines(b"a", b"b", b"c"))
+    view.view.write("text", lines(b"A", b"B", b"c"), pid=PID)
+    (view.project / "text").write_bytes(lines(b"a", b"b", b"C"))
+    if killed:
+        with monkeypatch.context() as patch:
+            patch.setattr(PrivateEngine, "_note_seen", lambda *_: os._exit(99))
+            assert in_child(view, 0, settle)
+        view.open()
+    else:
+        settle()
+    assert (view.project / "text").read_bytes() == lines(b"A", b"b", b"C")
+    view.commit()
+    assert (view.project / "text").read_bytes() == lines(b"A", b"B", b"C")

@@ -353,9 +353,25 @@ class PrivateEngine(Engine):
         reconciler, state = Reconciler(self._parts), self._parts.state
         order = self.store.journal.get(COMMITTING, b"") or Committing(None, 0)
         published = Outline(state, order.portion).entries.values()
-        for base in {entry.base for names in published for entry in names.values()} - {0}:
-            self._parts.seen.note_path(self._parts.lower.path(state, base))
+        for entry in (entry for names in published for entry in names.values() if entry.base):
+            path = self._parts.lower.path(state, entry.base)
+            if self._came_out_otherwise(entry.child, path):
+                self._parts.seen.doubt(path)
+            else:
+                self._parts.seen.note_path(path)
         self._finish_commit(order, reconciler, [])
+
+    def _came_out_otherwise(self, object_id: int, path: bytes) -> bool:
+        """As after a merge. What is published as it is keeps its size and mtime."""
+        parts = self._parts
+        record = parts.state.object(object_id) if object_id else None
+        if record is None or not record.strata:
+            return False
+        mine = parts.live.appearance.status(parts.state, object_id, record)
+        found = parts.lower.status(path)
+        if mine is None or found is None:
+            return True
+        return (mine.st_size, mine.st_mtime_ns) != (found.st_size, found.st_mtime_ns)
 
     def _finish_undo(self, undoing: Undoing) -> None:
         prior = undoing.verbs[0].prior

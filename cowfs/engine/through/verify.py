@@ -1,6 +1,7 @@
 """Checking that the store can still do what it promises."""
 
 import os
+import stat
 from collections.abc import Iterator
 
 from cowfs.engine.through import held
@@ -78,7 +79,8 @@ def _held_files(parts: Parts, past: Past) -> Iterator[Problem]:
         file = f"{parts.store.path}/held/{object_id}"
         former = past.objects.get(object_id)
         if node is None:
-            if not record.places and not (former and (former.whole or not former.contents)):
+            gone = not record.places and not stat.S_ISDIR(record.mode)
+            if gone and not (former and (former.whole or not former.contents)):
                 yield Problem(file, "a deleted file's only copy is missing", _path(past, object_id))
         elif held.is_damaged(parts, node):
             yield Problem(file, "a deleted file fails its checksum", _path(past, object_id))
