@@ -1,19 +1,22 @@
 """A partial verb or an undo in a fork, or in its source, costs the other one nothing."""
 
+import random
+
 import pytest
 
 from tests.engine.acts import PID, plain_tree
-from tests.engine.test_partial_histories import chance, settle, without_links, work  # noqa: F401
+from tests.engine.test_partial_histories import SEEDS, settle, without_links, work
 
 
 def shown(bench):
     return without_links(bench.do("tree"))
 
 
+@pytest.mark.parametrize("seed", SEEDS[::6])
 @pytest.mark.parametrize("actor", ["source", "fork"])
 @pytest.mark.parametrize("deed", ["commit-some", "undo-some", "undo-all", "abort-some"])
-def test_the_other_view_keeps_its_tree_and_can_publish_it(private, chance, actor, deed):  # noqa: F811
-    source = private()
+def test_the_other_view_keeps_its_tree_and_can_publish_it(private, seed, actor, deed):
+    source, chance = private(), random.Random(seed)
     work(source, chance, 8)
     fork = private("two", source)
     acting, other = (source, fork) if actor == "source" else (fork, source)

@@ -46,6 +46,9 @@ class Unmounted:
     def status(self):
         return self.view.summary()
 
+    def changes(self, start):
+        return self.view.diff(start=start)
+
     def fsync(self, path):
         with self.view.engine:
             fd = self.view.engine.files.descriptor_to_sync(self.do.node(path))
@@ -80,7 +83,15 @@ class Mounted:
         self.view = cowfs.mount(self.project, self._mountpoint, state_dir=state, **self._options)
 
     def verb(self, name, *arguments, **options):
+        if name == "settle_text":
+            path, text, expected = arguments
+            if options["commits"]:
+                return self.view.commit_text(path, text, expected=expected, allow_sensitive=True)
+            return self.view.abort_text(path, text, expected=expected)
         return getattr(self.view, name)(*arguments, **options)
+
+    def changes(self, start):
+        return self.view.diff(start=start).changes
 
     def status(self):
         return self.view.status()

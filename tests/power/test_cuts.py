@@ -51,7 +51,11 @@ def cut_at_a_call(disk, mode, seed):
         for _ in range(chance.randrange(15)):
             worker.step()
         # Most calls are a mutation's, so the verbs get a share of their own.
-        last = chance.choice([worker.step, worker.save, worker.abort, worker.commit])
+        verbs = [worker.abort, worker.commit, worker.abort_some, worker.commit_some]
+        verbs.append(worker.settle_text)
+        last = chance.choice([worker.step, worker.save, *verbs, worker.undo, worker.undo])
+        if last == worker.undo:
+            chance.choice(verbs)()
         with striking(chance.randrange(1, chance.choice([12, 150])), lambda: os._exit(0)):
             last()
             worker.mutate()
