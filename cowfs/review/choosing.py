@@ -52,9 +52,10 @@ def choose(
         if _is_chosen(each, selection) or lies_under(each.latest.path, whole)
     ]
     missed = [
-        each.latest.path
+        side.path
         for each in everything
-        if lies_under(each.latest.path, tops) and not _is_chosen(each, selection)
+        for side in (each.old, each.new)
+        if side and lies_under(side.path, tops) and not _is_chosen(each, selection)
     ]
     swallowed = selection.swallowed.union(
         *(

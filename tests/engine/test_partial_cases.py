@@ -48,8 +48,9 @@ def test_directories_that_took_each_others_place_are_settled_whole_or_not_at_all
     view.do("rename", "a", "c", RENAME_EXCHANGE)
     view.do("create", "other")
     pending, settle = view.changes(), getattr(view, verb)
-    with pytest.raises(RefusedError, match="replaced as a whole"):
-        settle(paths=["c/c"])
+    for part in ("a/c", "c/c"):
+        with pytest.raises(RefusedError, match="replaced as a whole"):
+            settle(paths=[part])
     assert view.changes() == pending
     done = settle(paths=["a"])
     assert {change.path for change in done.changes} == pending.keys() - {"other"}
@@ -89,3 +90,16 @@ def test_what_a_committed_text_was_merged_with_outlasts_the_next_commit(view, mo
     assert (view.project / "text").read_bytes() == lines(b"A", b"b", b"C")
     view.commit()
     assert (view.project / "text").read_bytes() == lines(b"A", b"B", b"C")
+
+
+@pytest.mark.parametrize("naming", [("link", "d", "c/n"), ("rename", "d", "c/n")])
+def test_a_large_file_with_a_new_name_is_readable_after_its_commit_is_undone(view, naming):
+    view.do("write", "d", 3, b"mine")
+    view.do(*naming)
+    before = view.do("tree")
+    view.commit()
+    view.view.undo(pid=PID)
+    assert view.do("tree") == before
+    view.view.gc(everything=True)
+    view.commit()
+    assert view.do("tree") == before

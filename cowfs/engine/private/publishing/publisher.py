@@ -218,6 +218,8 @@ class Publisher:
         if returned is None:
             return
         with contextlib.suppress(OSError):  # The next turn tries again.
+            for epoch, _ in list(journal.scan(UNTIDY)):
+                self._drop_links(project, epoch)  # First, since it changes ctimes once more.
             for node in filter(None, map(resolver.node, returned)):
                 known = project.parts.ledger.require(node.id).stamp
                 if node.kind == stat.S_IFREG and stamp_of(project.parts.live.status(node)) == known:
@@ -230,22 +232,26 @@ class Publisher:
         if project.barriers.strict:
             self._parts.unflushed.flush()
 
+    def _drop_links(self, project: ThroughEngine, epoch: bytes) -> None:
+        """The store's, where a removed name's content lives on: they would show in link counts."""
+        resolver = Resolver(project.parts)
+        for key, _ in project.store.journal.scan(HOLDS, epoch, epoch + b"\xff"):
+            node = resolver.node(number(key, 1))
+            if node and node.held and project.status(node).st_nlink:
+                record = project.parts.ledger.require(node.id)
+                project.parts.ledger.put(node.id, replace(record, links_left=True))
+                project.naming.release(node)
+
     def _tidy(self, project: ThroughEngine) -> None:
-        """Tell the forks, and drop the store's link where a removed name's content lives on, since
-        it would show in the link count. What fails here is left for the next turn."""
-        journal, resolver = project.store.journal, Resolver(project.parts)
+        """Tell the forks, and drop links. What fails here is left for the next turn."""
+        journal = project.store.journal
         with contextlib.suppress(OSError):
             for epoch, tokens in list(journal.scan(UNTIDY)):
                 for token in tokens:
                     self._parts.commons.announce(token)
                     self._parts.unflushed.written(b"versions")
                 self._parts.unflushed.flush()
-                for key, _ in journal.scan(HOLDS, epoch, epoch + b"\xff"):
-                    node = resolver.node(number(key, 1))
-                    if node and node.held and project.status(node).st_nlink:
-                        record = project.parts.ledger.require(node.id)
-                        project.parts.ledger.put(node.id, replace(record, links_left=True))
-                        project.naming.release(node)
+                self._drop_links(project, epoch)
                 journal.put(UNTIDY, epoch, None)
                 while project.reclaim():
                     pass
