@@ -6,8 +6,9 @@ that may clash leaves the checkpoints before it, and a private view itself, with
 verb must either refuse and change nothing, or keep every mark that was written outside, and the
 model is taken anew from the project.
 
-To add a verb, write a rule that calls it on `self.view` and brings `self.points` and the model
-up to date. Where it cannot tell the result, it calls `lose_track` or `adopt_project`.
+settling.py has more rules. To add a verb, write a rule that calls it on `self.view` and brings
+`self.points` and the model up to date. Where it cannot tell the result, it calls `lose_track` or
+`adopt_project`.
 """
 
 import contextlib
@@ -32,7 +33,7 @@ from tests.model.operations import (
     draw_operation,
     paths_of,
 )
-from tests.model.trees import assert_equal, copy, marks, read_directory, stamps
+from tests.model.trees import assert_equal, copy, marks, read_directory, stamps, write_out
 from tests.support.snapshot import assert_same, snapshot
 
 ANYTHING = NAMING + WRITING + DESCRIBING
@@ -73,6 +74,10 @@ class Machine(RuleBasedStateMachine):
         """The inodes in the project that were edited outside."""
         self.links_are_true = True
         """Until force may have put somebody's directory, with hard links in it, in the store."""
+        self.times_are_true = True
+        """Until a verb may have touched files, or the directories above what it settled."""
+        self.last_verb = 0
+        """Marks with higher numbers were written since the latest commit or abort."""
 
     @initialize(durability=st.sampled_from(["fast", "strict"]), holds_nodes=st.booleans())
     def begin(self, durability, holds_nodes):
@@ -95,8 +100,21 @@ class Machine(RuleBasedStateMachine):
         copy(self.project, self.model)
         self.sure = True
 
+    def adopt_view(self):
+        if not self.private:
+            self.adopt_project()
+        elif self.calm:
+            write_out(self.view.tree(), self.model)
+            self.sure = True
+        else:
+            self.sure = False
+
     def start_from_project(self):
         self.adopt_project()
+        self.calm = self.times_are_true = True
+        """No outside edit may have clashed."""
+        self.committed = set()
+        """The marks that the latest partial commit has put beyond any abort."""
         self.points, self.anchor = [self.point("baseline")], None
         self.touched = set()
         """The paths that the view may have changed since the baseline."""
@@ -111,6 +129,7 @@ class Machine(RuleBasedStateMachine):
         return Point(name, model, self.view.tree() if look else None, snapshot(self.project))
 
     def lose_track(self):
+        self.calm, self.committed = False, set()
         for point in self.points:
             point.model = point.shown = point.project = None
         if self.private:
@@ -206,6 +225,7 @@ class Machine(RuleBasedStateMachine):
     def edit_outside_what_the_view_left_alone(self, data, stopped):
         if not self.sure:
             return
+        self.committed = set()
         tree = read_directory(self.model)
         near = {path for path in tree if self.is_untouched(path, tree)}
         kinds = [*WRITING, "unlink"]
@@ -298,7 +318,7 @@ class Machine(RuleBasedStateMachine):
         try:
             self.view.verb("abort", **options, **({consent: True} if consent else {}))
         except OutsideEditError as refusal:
-            assert consent != "keep_outside" and refusal.paths
+            assert consent != "keep_outside" and refusal.paths and not self.calm
             assert_same(before, snapshot(self.project))
             self.tally["refused aborts"] += 1
             return False
@@ -307,7 +327,7 @@ class Machine(RuleBasedStateMachine):
     def rewound(self, point):
         index = self.points.index(point)
         del self.points[index + 1 :]
-        self.anchor = None
+        self.anchor, self.last_verb = None, next(self.numbers)
         for earlier in self.points:
             earlier.deleted = earlier.deleted - point.deleted
         if point.project is not None:
@@ -324,11 +344,12 @@ class Machine(RuleBasedStateMachine):
             copy(point.model, self.model)
             self.sure = True
         elif self.private and index:
-            self.sure = False
+            self.adopt_view()
         else:
             self.adopt_project()
         self.look()
         assert self.view.changes(point.name) == []
+        assert not self.committed or self.committed <= marks(self.tree(), "view")
         if not index:
             self.start_from_project()
         elif not self.private:
@@ -346,10 +367,11 @@ class Machine(RuleBasedStateMachine):
             if not self.private:
                 assert_same(before, snapshot(self.project), links=False)
             expected, found = read_directory(self.model), read_directory(self.project)
-            assert_equal(expected, found, "the project", links=False)
+            assert_equal(expected, found, "the project", links=False, times=self.times_are_true)
             self.tally["commits"] += 1
         elif not self.publish_past_a_clash(side):
             return
+        self.last_verb = next(self.numbers)
         self.start_from_project()
         self.look()
         assert self.view.changes("baseline") == []
@@ -420,7 +442,8 @@ class Machine(RuleBasedStateMachine):
     def look(self):
         shown = self.view.tree()
         if self.sure:
-            assert_equal(read_directory(self.model), shown, "the view", links=self.links_are_true)
+            truths = {"links": self.links_are_true, "times": self.times_are_true}
+            assert_equal(read_directory(self.model), shown, "the view", **truths)
         if not self.private:
             found = read_directory(self.project)
             assert_equal(shown, found, "the project", clock=True, links=False)

@@ -3,11 +3,13 @@
 `verb` calls a method that the workspace and the Python API share.
 """
 
+import contextlib
 import inspect
+import os
 
 import cowfs
 from cowfs.engine.terms import Terms
-from tests.engine.acts import PID, OnDirectory
+from tests.engine.acts import PID, OnDirectory, OnEngine
 from tests.engine.conftest import Bench, PrivateBench
 from tests.model.trees import read_directory, read_engine
 
@@ -15,13 +17,25 @@ from tests.model.trees import read_directory, read_engine
 class Unmounted:
     def __init__(self, root, mode, durability, holds_nodes):
         class Chosen(PrivateBench if mode == "private" else Bench):
-            terms = Terms(durability=durability)
+            terms = Terms(durability=durability, history_count=3)
 
         Chosen.holds_nodes = holds_nodes
         self._bench = Chosen(root / "project", root / "store")
 
     def do(self, *operation):
         self._bench.do(*operation)
+
+    @contextlib.contextmanager
+    def opened(self, path):
+        """Yields a way to append to the file, if there is one, without looking it up again."""
+        engine = self._bench.view.engine
+        node = OnEngine(self._bench.view, holds_nodes=True)("node", path or "")
+
+        def append(text):
+            with engine:
+                engine.files.write(node, engine.status(node).st_size, text, PID, append=True)
+
+        yield append
 
     def tree(self):
         return read_engine(self._bench.do)
@@ -33,7 +47,7 @@ class Unmounted:
         return method(**options)
 
     def commit(self, side):
-        return self.verb("commit", side=side)
+        return self.verb("commit", side=side, allow_sensitive=True)
 
     def begin_review(self):
         return self.verb("begin_review")
@@ -67,6 +81,14 @@ class Mounted:
         (root / "mount").mkdir()
         self.start()
 
+    @contextlib.contextmanager
+    def opened(self, path):
+        if path is None:
+            yield None
+            return
+        with self.do.opened(self._view.path / path, os.O_APPEND) as fd:
+            yield lambda text: os.write(fd, text)
+
     def tree(self):
         return read_directory(self._view.path)
 
@@ -74,7 +96,7 @@ class Mounted:
         return getattr(self._view, name)(**options)
 
     def commit(self, side):
-        return self._view.commit(ours=side == "ours", theirs=side == "theirs")
+        return self._view.commit(ours=side == "ours", theirs=side == "theirs", allow_sensitive=True)
 
     def begin_review(self):
         return self._view.review.begin()

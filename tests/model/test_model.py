@@ -11,8 +11,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from cowfs.engine import history
-from tests.model.machine import Machine
+from tests.model.settling import SettlingMachine
 from tests.model.subjects import Mounted, Unmounted
 
 CAMPAIGN = int(os.environ.get("COWFS_TEST_HISTORIES", "0"))
@@ -22,11 +21,10 @@ QUICK = {Unmounted: 12, Mounted: 3}
 
 @pytest.mark.timeout(180 + 30 * CAMPAIGN + 600 * SHRINK)
 @pytest.mark.parametrize("subject", QUICK, ids=["unmounted", "mounted"])
-def test_a_view_follows_its_model(workspace, subject, mode, monkeypatch):
-    monkeypatch.setattr(history, "MOST_ENTRIES", 2)
+def test_a_view_follows_its_model(workspace, subject, mode):
     tally = Counter()
     run_state_machine_as_test(
-        lambda: Machine(workspace.root, subject, mode, tally),
+        lambda: SettlingMachine(workspace.root, subject, mode, tally),
         settings=settings(
             max_examples=CAMPAIGN or QUICK[subject],
             stateful_step_count=30,

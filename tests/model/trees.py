@@ -111,7 +111,29 @@ def copy(source, target):
     return target
 
 
-def assert_equal(expected, found, what, *, clock=False, links=True):
+def write_out(tree, root):
+    shutil.rmtree(root, ignore_errors=True)
+    for path, item in tree.items():
+        target = root / path
+        if item.group and path != item.group[0]:
+            os.link(root / item.group[0], target, follow_symlinks=False)
+        elif stat.S_ISDIR(item.mode):
+            target.mkdir()
+        elif stat.S_ISLNK(item.mode):
+            os.symlink(item.content, target)
+        elif stat.S_ISREG(item.mode):
+            target.write_bytes(item.content)
+        else:
+            os.mknod(target, item.mode)
+    for path, item in tree.items():
+        if not stat.S_ISLNK(item.mode):
+            os.chmod(root / path, stat.S_IMODE(item.mode))
+        for name, value in item.xattrs:
+            os.setxattr(root / path, name, value)
+        os.utime(root / path, ns=(item.mtime, item.mtime), follow_symlinks=False)
+
+
+def assert_equal(expected, found, what, *, clock=False, links=True, times=True):
     """Times that came from the clock count as equal, unless `clock`."""
     __tracebackhide__ = True
     lines = [f"{path!r} is missing" for path in expected if path not in found]
@@ -119,7 +141,7 @@ def assert_equal(expected, found, what, *, clock=False, links=True):
     for path in sorted(expected.keys() & found.keys()):
         for name in (field.name for field in fields(Item)):
             one, other = getattr(expected[path], name), getattr(found[path], name)
-            excused = name == "mtime" and not clock and min(one, other) >= LONG_AGO
+            excused = name == "mtime" and (not times or (not clock and min(one, other) >= LONG_AGO))
             if one != other and not excused and (links or name != "links"):
                 lines.append(f"{path!r}: {name} is {_brief(other)}, not {_brief(one)}")
     assert not lines, "\n  ".join([f"{what} differs:", *lines])
