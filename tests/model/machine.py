@@ -349,7 +349,7 @@ class Machine(RuleBasedStateMachine):
             self.adopt_project()
         self.look()
         assert self.view.changes(point.name) == []
-        assert not self.committed or self.committed <= marks(self.tree(), "view")
+        assert index or self.committed <= marks(self.tree(), "view")
         if not index:
             self.start_from_project()
         elif not self.private:

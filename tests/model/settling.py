@@ -8,6 +8,7 @@ commit or abort shows a stale cache or a wrong record.
 import copy
 import stat
 from dataclasses import replace
+from pathlib import Path
 
 from hypothesis import note
 from hypothesis import strategies as st
@@ -168,6 +169,8 @@ class SettlingMachine(Machine):
                 continue
             if under(path, paths):
                 assert not was or gist(after.get(path)) == gist(was.get(path)), path
+            elif path not in before and Path(path).name in {Path(each).name for each in paths}:
+                continue  # It has returned to its directory, whose former place another has.
             elif (path or ".") not in settled and not linked:
                 assert gist(after.get(path)) == gist(before.get(path)), path
         self.tally["partial aborts"] += 1
