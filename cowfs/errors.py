@@ -2,6 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 
+NO_WAY_BACK = (
+    "the project was not touched; `cowfs drop --force` leaves it as it is, forgets the view,"
+    " and sets its store aside"
+)
+"""The hint for a journal that cannot be used."""
+
 
 class Error(Exception):
     """Something cowfs could not do: the cause, the paths concerned and the next step."""

@@ -13,7 +13,7 @@ from cowfs.api import history
 from cowfs.api.diff import Diff
 from cowfs.api.due import is_due
 from cowfs.api.excerpts import Excerpts
-from cowfs.errors import Error, PathError, UsageError
+from cowfs.errors import DamagedStoreError, Error, PathError, UsageError
 from cowfs.results import (
     Aborted,
     Change,
@@ -168,6 +168,7 @@ class View:
         """
         from cowfs.api.export import patch
 
+        self._require_sound()
         if isinstance(file, str | os.PathLike):
             return patch.to_file(self._session, file, everything=everything)
         return patch.to_stream(self._session, file, everything=everything)
@@ -176,6 +177,7 @@ class View:
         """Make a git branch of the view's commits, and of its other changes in a commit on top."""
         from cowfs.api.export import branch
 
+        self._require_sound()
         return branch.export(self._session, name, message)
 
     def log(self, *, limit: int | None = None, paths: Iterable[StrPath] = ()) -> list[LogEntry]:
@@ -350,6 +352,15 @@ class View:
             except Error as error:
                 # The caller's own exception is the one that matters.
                 exception.add_note(f"cowfs could not {step.__name__} view {self.name}: {error}")
+
+    def _require_sound(self) -> None:
+        """Reading a file verifies no seal, and an export would pass the damage on."""
+        if problems := [problem for problem in self.check() if problem.path]:
+            raise DamagedStoreError(
+                f"nothing was exported: {problems[0].file}: {problems[0].message}",
+                hint="settle these paths first, or write them anew",
+                paths=sorted({str(problem.path) for problem in problems}),
+            )
 
     def _under(self, paths: Iterable[StrPath]) -> tuple[str, ...]:
         under = tuple(

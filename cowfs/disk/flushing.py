@@ -15,6 +15,18 @@ def flush(fd: int) -> None:
         os.close(readable)
 
 
+def flush_entry(directory: int, name: bytes) -> None:
+    """Nothing is to be done for one that is gone."""
+    try:
+        fd = entries.open_entry(directory, name, entries.LOCATE)
+    except FileNotFoundError:
+        return
+    try:
+        flush(fd)
+    finally:
+        entries.close(fd)
+
+
 def flush_filesystem(directory: int) -> None:
     readable = entries.reopen(directory, entries.READ)
     try:

@@ -1,8 +1,10 @@
 """When the journal has to be on the disk before anything else may happen."""
 
+import contextlib
 import errno
 import threading
 import time
+from collections.abc import Iterator
 
 from cowfs.store.journal import Journal
 from cowfs.store.table import Table
@@ -39,6 +41,16 @@ class Barriers:
             self._journal.put(AT_RISK, b"", True)
             self.pay()
             self._announced = True
+
+    @contextlib.contextmanager
+    def rehearsing(self) -> Iterator[None]:
+        """A mutation in here only saves its before-images, which the next barrier then covers."""
+        patient, self.patient_thread, self.owed = self.patient_thread, threading.get_ident(), True
+        try:
+            with contextlib.suppress(DeferredError):
+                yield
+        finally:
+            self.patient_thread = patient
 
     def defer(self) -> None:
         if self.owed and self.patient_thread == threading.get_ident():

@@ -1,5 +1,6 @@
 """What adapters and verbs see of a view, in either mode."""
 
+import contextlib
 import errno
 import itertools
 import os
@@ -56,6 +57,19 @@ class Engine(ABC):
         pending = self.timeline.mutations and not self.barriers.strict
         return self.store.outlived_boot and bool(pending or self.store.journal.get(AT_RISK, b""))
 
+    @contextlib.contextmanager
+    def _finishing_verbs(self) -> Iterator[None]:
+        """A verb clears the doubt that a power cut raised, but not one that was begun before it."""
+        state = self.timeline.state
+        try:
+            with contextlib.suppress(
+                Error, OSError
+            ):  # `prepare` tries again, and can tell someone.
+                yield
+        finally:
+            if state.doubtful and not self.timeline.state.doubtful:
+                self.timeline.doubt(state.problems)
+
     def _end_recovery(self) -> None:
         if self.store.outlived_boot:
             if self._may_have_lost_records():
@@ -111,6 +125,7 @@ class Engine(ABC):
         try:
             journal.may_close_clean = False
             self.flush()
+            self._flush_verbs()
             journal.may_close_clean = True
             if journal.get(AT_RISK, b""):
                 journal.put(AT_RISK, b"", None)
@@ -177,7 +192,12 @@ class Engine(ABC):
 
     def collect(self, *, everything: bool) -> int:
         """Bring the history within its bounds now. Returns how many verbs can still be undone."""
-        self._history.collect(everything=everything)
+        try:
+            self._history.collect(everything=everything)
+        except OSError as error:
+            if error.errno != errno.ENOSPC or not self._common.reserve.release():
+                raise
+            self._history.collect(everything=everything)
         return self._history.undoable()
 
     def save(self) -> None:
@@ -204,6 +224,11 @@ class Engine(ABC):
     def flush(self) -> None:
         """In strict mode, get all changes so far onto the disk: a record that builds on them is
         about to be put."""
+
+    @abstractmethod
+    def _flush_verbs(self) -> None:
+        """In fast mode too, get onto the disk what verbs have done to the project. Once the view
+        is closed, nobody would notice that a power cut had torn it."""
 
     @abstractmethod
     def _sealing(self) -> Iterator[None]: ...

@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from cowfs.errors import DamagedStoreError, Error, PendingChangesError, RefusedError
+from cowfs.errors import NO_WAY_BACK, DamagedStoreError, Error, PendingChangesError, RefusedError
 from cowfs.service import attendance, claim, messages, mountpoints, stores, wire
 from cowfs.service.connection import Connection, DisconnectedError
 from cowfs.service.lock import ViewLock
@@ -22,7 +22,7 @@ def drop(session: Session, *, force: bool) -> None:
                 if stores.project_is_missing(record):
                     _refuse_without_project(record, force=force)
                 else:
-                    _settle(session, force=force)
+                    _settle_or_set_aside(session, force=force)
             erase(Entry(session.slot, record))
             sweep(session.registry, record.project)
 
@@ -64,8 +64,19 @@ def _refuse_while_mounted(session: Session, *, force: bool) -> None:
                 _refuse_pending(status["pending_changes"] or len(status["tainted_paths"]))
             elif record.mode == "through":
                 way.call(messages.Abort(everything=True, dry_run=True))
-        except DisconnectedError:
+        except (DisconnectedError, DamagedStoreError):
             pass
+
+
+def _settle_or_set_aside(session: Session, *, force: bool) -> None:
+    """A store whose journal is damaged can rewind nothing, but may hold a file's only copy."""
+    try:
+        _settle(session, force=force)
+    except DamagedStoreError as error:
+        if not force or error.hint != NO_WAY_BACK:
+            raise
+        place = stores.set_aside(session.registry, session.slot.load())
+        session.warnings.append(f"nothing was rewound; the damaged store is now in {place}")
 
 
 def _settle(session: Session, *, force: bool) -> None:

@@ -193,6 +193,14 @@ def remove(record: Record) -> None:
         leave(record.commons, record.uid)
 
 
+def set_aside(registry: Registry, record: Record) -> str:
+    """Move a store to where nothing removes it, on its own filesystem."""
+    above = os.path.dirname(record.store) if _lies_in_project(record) else registry.directory
+    place = os.path.join(above, f".damaged-{record.name}-{os.urandom(4).hex()}")
+    os.rename(record.store, place)
+    return place
+
+
 def _remove_whole(directory: str) -> None:
     from cowfs.disk.removal import remove_tree
 

@@ -10,7 +10,7 @@ import os
 import stat
 from collections.abc import Iterator
 
-from cowfs.disk import attributes, data, entries, removal
+from cowfs.disk import attributes, data, entries, flushing, removal
 from cowfs.disk.libc import through
 from cowfs.store.store import disguise
 
@@ -130,7 +130,9 @@ class Commons:
             entries.close(entries.create(self.directory, b"versions/" + token, 0o600))
 
     def retract(self, token: bytes) -> None:
-        entries.unlink(self.directory, b"versions/" + token)
+        with contextlib.suppress(FileNotFoundError):
+            entries.unlink(self.directory, b"versions/" + token)
+        flushing.flush_entry(self.directory, b"versions")
 
     def is_announced(self, token: bytes) -> bool:
         return self._has(b"versions/" + token)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import lmdb
 
 from cowfs.disk import attributes, flushing
-from cowfs.errors import DamagedStoreError
+from cowfs.errors import NO_WAY_BACK, DamagedStoreError
 from cowfs.store import pages
 
 INITIAL_MAP_SIZE = 16 << 20
@@ -142,7 +142,7 @@ class Database:
     def damaged(self, reason: str) -> DamagedStoreError:
         return DamagedStoreError(
             f"the journal is damaged: {self.path}: {reason}",
-            hint="the project was not touched; `cowfs check` lists what is affected",
+            hint=NO_WAY_BACK,
             file=self.path,
         )
 

@@ -10,6 +10,7 @@ from cowfs.disk import attributes, data, entries, flushing
 from cowfs.errors import DamagedStoreError
 
 PIECE = 1 << 20
+BY_NAME = "`cowfs check` lists what depends on it; `cowfs abort PATH...` rewinds other paths"
 
 
 class Extent(Struct, frozen=True, array_like=True, gc=False):
@@ -79,7 +80,7 @@ class Saved:
         if len(piece) != extent.end - extent.start or zlib.crc32(piece) != extent.checksum:
             raise DamagedStoreError(
                 f"saved content is damaged: {self.path(extent.epoch)}, byte {extent.position}",
-                hint="`cowfs check` lists the files that depend on it",
+                hint=BY_NAME,
                 file=self.path(extent.epoch),
             )
         return piece

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable
 
 from cowfs.disk import attributes, data, entries, flushing, removal
-from cowfs.errors import DamagedStoreError, StoreFormatError
+from cowfs.errors import NO_WAY_BACK, DamagedStoreError, StoreFormatError
 from cowfs.store.database import Database
 from cowfs.store.journal import Journal
 from cowfs.store.saved import Saved
@@ -32,7 +32,7 @@ class Store:
             except FileNotFoundError as error:
                 missing = os.path.join(path, os.fsdecode(error.filename))
                 message = f"the store is damaged: {missing} is missing"
-                raise DamagedStoreError(message, file=missing) from error
+                raise DamagedStoreError(message, hint=NO_WAY_BACK, file=missing) from error
             self._opened = opened.pop_all()
 
     def _open(self, *, create: bool, strict: bool) -> None:
@@ -70,7 +70,9 @@ class Store:
         text = data.read(self._entry(b"format", entries.READ), 0, 256)
         found = re.fullmatch(rb"\s*(\d{1,9})\s*", text)
         if not found or not int(found[1]):
-            raise DamagedStoreError(f"the store is damaged: {self.path}/format holds no version")
+            raise DamagedStoreError(
+                f"the store is damaged: {self.path}/format holds no version", hint=NO_WAY_BACK
+            )
         if int(found[1]) > FORMAT:
             raise StoreFormatError(
                 f"{self.path}/format says that the store has format {int(found[1])},"

@@ -4,7 +4,7 @@ import struct
 import zlib
 
 from cowfs.disk import attributes, data, places
-from cowfs.errors import DamagedStoreError
+from cowfs.errors import NO_WAY_BACK, DamagedStoreError
 
 SIZE = 384 << 10
 
@@ -68,7 +68,7 @@ class Tail:
     def _damaged(self, reason: str) -> DamagedStoreError:
         return DamagedStoreError(
             f"the journal is damaged: {self._path}: {reason}",
-            hint="the project was not touched; `cowfs drop --force` forgets the view",
+            hint=NO_WAY_BACK,
             file=self._path,
         )
 

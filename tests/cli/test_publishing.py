@@ -36,9 +36,13 @@ def test_commit_prints_what_it_merged_and_settled(diverged, side):
     planned = diverged.cowfs.json("commit", f"--{side}", "--dry-run")
     (settled,) = planned["settled"]
     rest = ["  merged   merges", f"  {side:8} README.md: {settled['reason']}"]
-    for options, verb in ((["--dry-run"], "would commit "), ([], "committed ")):
+    listed = ["  modified README.md", "  modified merges"]
+    for options, verb, changes in (
+        (["--dry-run"], "would commit ", listed),
+        ([], "committed ", []),
+    ):
         first, *lines = diverged.cowfs("commit", f"--{side}", *options).stdout.splitlines()
-        assert (first.startswith(verb), lines) == (True, rest)
+        assert (first.startswith(verb), lines) == (True, changes + rest)
 
 
 def test_update_exits_with_1_until_its_conflicts_are_resolved(diverged):

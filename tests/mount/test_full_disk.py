@@ -39,4 +39,5 @@ def test_status_diff_and_abort_work_on_a_full_disk(disk, workspace, mode, durabi
         assert view.diff().patch().count("+new") == 299
         view.abort(to="start")
         assert view.status().pending_changes == 0
+        assert view.gc(everything=True).undoable == 0
         assert_same(baseline, snapshot(path if state == "mounted" else project))

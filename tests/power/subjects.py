@@ -27,16 +27,20 @@ class Unmounted:
     def __init__(self, top, mode, durability):
         self.top, self.mode, self.project = top, mode, top / "project"
         self._terms = Terms(durability=durability)
+        self.use("store", "one")
+
+    def use(self, store, uid):
+        self._store, self._uid = self.top / store, uid
 
     def open(self):
-        project, store = str(self.project), self.top / "store"
+        project, store = str(self.project), self._store
         options = {"create": not store.exists(), "terms": self._terms}
         if self.mode == "through":
             self.view = ThroughWorkspace(project, str(store), **options)
         else:
             (commons := self.top / "commons").mkdir(exist_ok=True)
             self.view = PrivateWorkspace(
-                project, str(store), commons=str(commons), uid="one", name="one", **options
+                project, str(store), commons=str(commons), uid=self._uid, name="one", **options
             )
         self.do = OnEngine(self.view)
 

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from cowfs.engine.private.publishing.apply import Applier
 from cowfs.engine.through import lease
 from cowfs.errors import ConflictError, DamagedStoreError, OutsideEditError
 from tests.engine.acts import populate
@@ -166,3 +167,85 @@ def test_fast_mode_sees_an_abort_through(disk, after_cut, count):
         *(".", "a", "a/b", "a/b/c", "a/c", "b", "c", "c/a", "c/b", "d")
     ]
     assert (subject.project / "b").read_bytes() == b"top\n" * 3000
+
+
+def test_a_fast_abort_is_on_the_disk_once_the_view_is_closed(disk, after_cut):
+    def work(subject):
+        subject.do("truncate", "b", 1)
+        disk.flush()
+        subject.verb("abort")
+        subject.close()
+
+    subject = killed_after(disk, "through", "fast", work)
+    flush(subject.project)
+    after_cut(subject)
+    assert (subject.project / "b").read_bytes() == b"top\n" * 3000
+
+
+def test_a_fast_commit_is_on_the_disk_once_the_view_is_closed(disk, after_cut):
+    def work(subject):
+        edit(subject)
+        subject.verb("commit")
+        subject.close()
+
+    after_cut(killed_after(disk, "private", "fast", work))
+    assert (disk.path / "project/b").read_bytes().startswith(b"view")
+
+
+def test_a_fast_commit_that_the_cut_tore_is_reported_and_can_be_undone(disk, after_cut):
+    def work(subject):
+        subject.do("save", "b", b"saved by a rename")
+        disk.flush()
+        subject.verb("commit")
+
+    subject = killed_after(disk, "private", "fast", work)
+    flush(subject.project)
+    assert "went down" in after_cut(subject).summary().rollback_guarantee
+    subject.verb("undo")
+    assert (subject.project / "b").read_bytes() == b"top\n" * 3000
+    assert subject.view.read("b") == b"saved by a rename"
+
+
+def test_a_fast_abort_whose_images_were_lost_is_reported_and_not_undone(disk, after_cut):
+    def work(subject):
+        subject.do("truncate", "b", 1)
+        disk.flush()
+        subject.verb("abort")
+
+    subject = killed_after(disk, "through", "fast", work)
+    flush(subject.project)
+    assert "went down" in after_cut(subject).summary().rollback_guarantee
+    assert subject.verb("undo").op is None
+    assert (subject.project / "b").read_bytes() == b"top\n" * 3000
+
+
+def test_a_cut_in_a_fast_commit_strands_no_file_under_a_temporary_name(
+    disk, after_cut, monkeypatch
+):
+    def work(subject):
+        subject.do("rename", "b", "renamed")
+        subject.do("rename", "a", "c/moved")
+        disk.flush()
+        monkeypatch.setattr(Applier, "_arrive", lambda *_: os._exit(0))
+        subject.verb("commit")
+
+    subject = killed_after(disk, "private", "fast", work)
+    flush(subject.project)
+    assert len(list(subject.project.glob(".cowfs-*"))) == 2
+    after_cut(subject)
+    assert sorted(os.listdir(subject.project)) == ["a", "b", "c", "d"]
+
+
+def test_a_fork_whose_commit_was_undone_keeps_what_it_inherited(disk, after_cut):
+    def work(subject):
+        edit(subject)
+        subject.view.fork(str(disk.path / "fork"), uid="two", pid=1)
+        subject.close()
+        subject.use("fork", "two")
+        subject.open()
+        subject.verb("commit")
+        subject.verb("undo")
+
+    subject = killed_after(disk, "private", "strict", work)
+    subject.use("fork", "two")
+    assert [change.path for change in after_cut(subject).diff()] == ["b", "n", "n/x"]

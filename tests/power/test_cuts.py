@@ -67,7 +67,7 @@ def cut_at_a_call(disk, mode, seed):
         killed_at(chance.randrange(1, 25), subject.open)
         write_back_some(subject.top, chance)
         disk.cut_power()
-    recover(subject, notes)
+    return subject, notes
 
 
 def cut_at_a_moment(disk, workspace, mode, seed):
@@ -106,7 +106,7 @@ def each_seed(count, cut):
 
 
 def test_a_cut_at_any_call_of_the_engine_loses_nothing(disk, mode):
-    each_seed(2 * CUTS, lambda seed: cut_at_a_call(disk, mode, seed))
+    each_seed(2 * CUTS, lambda seed: recover(*cut_at_a_call(disk, mode, seed)))
 
 
 def test_a_cut_at_any_moment_of_a_mount_loses_nothing(disk, workspace, mode):
@@ -128,5 +128,10 @@ BARRIERS = {
 def test_without_any_one_barrier_a_cut_loses_something(disk, monkeypatch, barrier):
     mode, owner, name = BARRIERS[barrier]
     monkeypatch.setattr(owner, name, lambda *_: None)
-    with pytest.raises((AssertionError, Error, FileNotFoundError)):
-        each_seed(150, lambda seed: cut_at_a_call(disk, mode, seed))
+    for seed in range(300):
+        subject, notes = cut_at_a_call(disk, mode, seed)
+        try:
+            recover(subject, notes)
+        except (AssertionError, Error, FileNotFoundError):
+            return
+    pytest.fail("the cuts cannot tell that this barrier is missing")

@@ -25,7 +25,7 @@ def run(context: Context, options: Namespace) -> int:
             console.out.line(f"{problem.file}: {problem.message}")
     error = DamagedStoreError(
         f"the store has {count(len(problems), 'problem')}",
-        hint="what depends on them cannot be rewound; `cowfs commit` keeps the project as it is",
+        hint="`cowfs abort PATH...` and `cowfs commit PATH...` settle the paths that are sound",
         paths=dict.fromkeys(problem.path for problem in problems if problem.path),
     )
     return console.fail(error, ok=False, problems=problems)

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from cowfs.cli import render
-from cowfs.cli.console import Stream, count
+from cowfs.cli.console import Stream
 from cowfs.cli.context import Context
 from cowfs.results import Undone
 
@@ -25,7 +25,6 @@ def _describe(out: Stream, undone: Undone) -> None:
         out.line("nothing to undo")
         return
     verb = "would undo" if undone.dry_run else "undid"
-    what = count(len(undone.changes), "change") if undone.changes else "its changes"
     note = f" ({undone.message})" if undone.message else ""
-    out.line(f"{verb} the {undone.op} of {render.moment(undone.time)}{note}: {what} pending again")
+    out.line(f"{verb} the {undone.op} of {render.moment(undone.time)}{note}")
     render.some_changes(out, undone.changes, everything=undone.dry_run)

@@ -16,6 +16,7 @@ from cowfs.engine.private import tree, verify
 from cowfs.engine.private.copyup import CopyUp
 from cowfs.engine.private.files import Files
 from cowfs.engine.private.inheritance import Inheritance
+from cowfs.engine.private.lower import MOST_FLUSHED
 from cowfs.engine.private.naming import Naming
 from cowfs.engine.private.outside import PrivateOutside
 from cowfs.engine.private.parts import Parts
@@ -88,6 +89,7 @@ class PrivateEngine(Engine):
             parts.quota.measure = reclaimer.pending_bytes
             self._inheritance = Inheritance(parts)
             self._uid, self._name = uid, name
+            self._published: set[bytes] = set()
             with self:
                 self._recover(uid)
             opening.pop_all()
@@ -113,7 +115,7 @@ class PrivateEngine(Engine):
         self._end_recovery()
         journal = self.store.journal
         self._parts.frozen = bool(journal.get(PUBLISHING, b"") or journal.get(UNDOING, b""))
-        with contextlib.suppress(Error, OSError):  # `prepare` tries again, and has someone to tell.
+        with self._finishing_verbs():
             self._catch_up()
         self.save()
         if forking is not None:
@@ -122,6 +124,9 @@ class PrivateEngine(Engine):
     def flush(self) -> None:
         if self.barriers.strict:
             self.store.journal.before_barrier()
+
+    def _flush_verbs(self) -> None:
+        self._parts.lower.flush(self._published)
 
     def _end_writing(self) -> None:
         """Only a layer whose epoch has ended can be sealed."""
@@ -202,6 +207,8 @@ class PrivateEngine(Engine):
             self._parts.lower.release()
             actions, rulings = self._publisher.publish(side, order, tokens)
             self._parts.lower.release()
+            if not self.barriers.strict and len(self._published) <= MOST_FLUSHED:
+                self._published.update(actions.files, rulings.written, [b""])
             self._note_seen(actions)
             self._finish_commit(order, reconciler, [*actions.adjusted, *rulings.written])
         self.save()
@@ -247,8 +254,9 @@ class PrivateEngine(Engine):
             self._reinstate(undoing)
 
     def _reinstate(self, undoing: Undoing) -> None:
-        from cowfs.engine.private.undo import reinstate
+        from cowfs.engine.private.undo import reinstate, retract
 
+        retract(self._parts, undoing)
         self._end_undoing()
         self._history.restart()
         reinstate(self._parts, self._copy_up, undoing)
@@ -260,8 +268,9 @@ class PrivateEngine(Engine):
         self._parts.frozen = False
 
     def collect(self, *, everything: bool) -> int:
+        undoable = super().collect(everything=everything)
         self._publisher.collect(everything=everything)
-        return super().collect(everything=everything)
+        return undoable
 
     def _note_seen(self, actions: "Actions") -> None:
         """The view knows what it published, and has yet to read what came out otherwise."""

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import stat
+from collections.abc import Collection
 
 from cowfs.disk import attributes, entries, flushing
 from cowfs.engine.barriers import Barriers
@@ -14,6 +15,7 @@ from cowfs.store.journal import Journal
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 _MOST_OPEN = 32
+MOST_FLUSHED = 64
 
 
 def digest(path: bytes) -> bytes:
@@ -149,6 +151,19 @@ class Lower:
         self._barriers.pay_if_strict()
         attributes.set_mode(fd, status.st_mode | bits)
         return True
+
+    def flush(self, paths: Collection[bytes]) -> None:
+        """Get these files onto the disk; past MOST_FLUSHED, their whole filesystem."""
+        try:
+            for path in paths if len(paths) <= MOST_FLUSHED else ():
+                status = self.status(path)
+                if status and stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR):
+                    flushing.flush(self.open(path, entries.LOCATE))
+            if len(paths) <= MOST_FLUSHED:
+                return
+        except PermissionError:
+            pass
+        flushing.flush_filesystem(self._root)
 
     def _flush(self, fd: int) -> None:
         """The true mode has to be on the disk before the record of it is dropped."""

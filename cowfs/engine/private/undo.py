@@ -1,6 +1,5 @@
 """Bringing back the overlay as it was before a commit or an abort."""
 
-import contextlib
 
 from cowfs.engine.private.copyup import CopyUp
 from cowfs.engine.private.graft import Graft
@@ -9,6 +8,15 @@ from cowfs.engine.private.records import FORKS, Undoing
 from cowfs.engine.private.resettle import Resettler
 from cowfs.store.stash import Stash
 from cowfs.store.table import one
+
+
+def retract(parts: Parts, undoing: Undoing) -> None:
+    """A fork that still took an undone commit for published would not publish what it inherited."""
+    verb = undoing.verbs[0]
+    if verb.kind == "commit" and verb.prior is not None:
+        generation = verb.prior.baseline.epoch
+        for _, token in parts.journal.scan(FORKS, one(generation), one(generation + 1)):
+            parts.commons.retract(token)
 
 
 def reinstate(parts: Parts, copy_up: CopyUp, undoing: Undoing) -> None:
@@ -31,14 +39,11 @@ def reinstate(parts: Parts, copy_up: CopyUp, undoing: Undoing) -> None:
     parts.log_verb("undo", pid, None, verb.kind.encode())
     resettler.run()
     if verb.kind == "commit":
-        _forget_the_publish(parts)
+        _note_bases_as_seen(parts)
 
 
-def _forget_the_publish(parts: Parts) -> None:
+def _note_bases_as_seen(parts: Parts) -> None:
     state = parts.state
-    for _, token in parts.journal.scan(FORKS, one(state.generation), one(state.generation + 1)):
-        with contextlib.suppress(OSError):
-            parts.commons.retract(token)
     for object_id in {entry.base for _, entry in state.all_entries()} - {0}:
         base, path = state.object(object_id).base, parts.lower.path(state, object_id)
         status = parts.lower.status(path)

@@ -48,12 +48,7 @@ class Unflushed:
             flushing.flush_filesystem(directory)
         else:
             for path in self._written:
-                with contextlib.suppress(FileNotFoundError):
-                    fd = entries.open_entry(directory, path, entries.LOCATE)
-                    try:
-                        flushing.flush(fd)
-                    finally:
-                        entries.close(fd)
+                flushing.flush_entry(directory, path)
         self._written.clear()
         self._all = False
 

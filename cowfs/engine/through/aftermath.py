@@ -8,6 +8,7 @@ lies in a directory that the view made, so those are all that is looked at.
 import os
 import stat
 from collections import defaultdict
+from typing import Any
 
 from cowfs.disk import attributes
 from cowfs.engine.live import Found
@@ -19,6 +20,7 @@ from cowfs.engine.through.records import (
     LEASE,
     NAME_IMAGES,
     NAMES,
+    OBJECT_IMAGES,
     OBJECTS,
     PLAN,
     STEPS_DONE,
@@ -30,7 +32,7 @@ from cowfs.engine.through.records import (
 )
 from cowfs.engine.through.resolver import Resolver
 from cowfs.store.stamps import stamp_of
-from cowfs.store.table import number, one
+from cowfs.store.table import Table, number, one
 
 
 class Aftermath:
@@ -43,7 +45,7 @@ class Aftermath:
         self._live = parts.live
         self._lease = journal.get(LEASE, b"") or Lease(0, 0)
         self._ids: dict[tuple[int, int], int] = {}
-        self._pending: list[int] = []
+        self._objects: list[int] = []
         self._names: dict[int, set[bytes]] = defaultdict(set)
         self._new_directories: set[int] = set()
         self._remade = {
@@ -65,21 +67,24 @@ class Aftermath:
             gone += self._vacate(gone.pop())
         self._restamp()
         self._journal.put(STEPS_DONE, b"", None)  # Any of a rewind's steps may have been lost.
-        if self._differed:
+        if self._differed and not self._parts.timeline.mutations and self._has_images():
             self._parts.timeline.propose_mutation()
             self._journal.keep()
 
+    def _has_images(self) -> bool:
+        epoch = one(self._parts.timeline.epoch)
+        tables: list[Table[Any]] = [NAME_IMAGES, OBJECT_IMAGES]
+        return any(any(self._journal.scan(table, epoch)) for table in tables)
+
     def _gather(self) -> None:
-        timeline = self._parts.timeline
+        """The history counts too: in fast mode it may have overtaken the project."""
         for key, record in self._journal.scan(OBJECTS):
+            self._objects.append(number(key))
             self._ids[record.inode, record.generation] = number(key)
-            if record.epoch >= timeline.baseline.epoch:
-                self._pending.append(number(key))
-            if stat.S_ISDIR(record.mode) and record.born and timeline.is_live(record.born):
+            if stat.S_ISDIR(record.mode) and record.born:
                 self._new_directories.add(number(key))
-        for span in timeline.spans(timeline.baseline.epoch):
-            for key, _ in self._journal.scan(NAME_IMAGES, one(span.start), one(span.stop)):
-                self._names[number(key, 1)].add(key[16:])
+        for key, _ in self._journal.scan(NAME_IMAGES):
+            self._names[number(key, 1)].add(key[16:])
 
     def _reach(self, waiting: set[int]) -> set[int]:
         resolver = Resolver(self._parts)
@@ -107,6 +112,7 @@ class Aftermath:
         """Returns the object under this name if only the cut kept it out of the ledger."""
         found = self._live.lookup(directory, name)
         before = (self._ledger.name(directory.id, name) or Name(0, 0)).child
+        before = before if before and self._ledger.get(before) else 0  # The history has let it go.
         after = self._identify(found[0]) if found else 0
         if after == before and (after or found is None):
             return None
@@ -154,11 +160,13 @@ class Aftermath:
     def _vacate(self, directory: int) -> list[int]:
         """Nothing is left in a directory that the view removed, or never got to make. Returns
         what the ledger had there."""
-        if self._ledger.require(directory).places:
+        record = self._ledger.get(directory)
+        if record is None or record.places:
             return []  # It was lost outside, which an abort has to know.
         children = []
         for name in self._known_names(directory):
-            if (known := self._ledger.name(directory, name)) and known.child:
+            known = self._ledger.name(directory, name)
+            if known and known.child and self._ledger.get(known.child):
                 leave(self._parts, known.child, Place(directory, name))
                 self._ledger.put_name(directory, name, Name(0, known.epoch, known.token, mine=0))
                 children.append(known.child)
@@ -166,7 +174,7 @@ class Aftermath:
 
     def _restamp(self) -> None:
         resolver = Resolver(self._parts)
-        for object_id in self._pending:
+        for object_id in self._objects:
             node = resolver.node(object_id)
             if node is None:
                 continue

@@ -26,7 +26,6 @@ from cowfs.engine.through.rewind import Rewinder
 from cowfs.engine.through.survey import Survey
 from cowfs.engine.timeline import Point, Retired
 from cowfs.engine.trees import Comparison, Tree
-from cowfs.errors import Error
 from cowfs.results import Problem
 from cowfs.store.store import Store
 from cowfs.store.table import one
@@ -63,7 +62,7 @@ class ThroughEngine(Engine):
             with self:
                 self._begin()
                 self._recover()
-                with contextlib.suppress(Error):  # `prepare` tries again, and has someone to tell.
+                with self._finishing_verbs():
                     self._rewinder.resume()
             opening.pop_all()
 
@@ -72,6 +71,7 @@ class ThroughEngine(Engine):
         if self.store.outlived_boot:
             if self._may_have_lost_records():
                 held.set_aside_unclaimed(parts)
+                self._rewinder.distrust()
             recovery.recover_from_power_cut(parts)
         recovery.recover(parts)
         if self.store.was_open:  # What a killed process saved may still be waiting for its barrier.
@@ -83,6 +83,9 @@ class ThroughEngine(Engine):
         if self.barriers.strict:
             self.parts.unflushed.flush_project(Resolver(self.parts).node)
             self._tidy()
+
+    def _flush_verbs(self) -> None:
+        self.parts.unflushed.flush_project(Resolver(self.parts).node)
 
     def _sealing(self) -> Iterator[None]:
         return held.sealing(self.parts)

@@ -60,8 +60,9 @@ class Mutation:
         return self
 
     def _is_leased(self) -> bool:
-        """A rewind is seen through after a power cut in fast mode too."""
-        return self._parts.barriers.strict or self._parts.images.rewinding
+        """A rewind or a publish is recovered after a power cut in fast mode too."""
+        parts = self._parts
+        return parts.barriers.strict or parts.images.rewinding or parts.publishes
 
     def involve(self, node: Node, status: os.stat_result | None = None) -> Object:
         """The mutation changes this node's ctime."""
@@ -154,7 +155,7 @@ class Mutation:
             changed = self._started and self._restamp()
         finally:
             parts.live.changing = False
-            if self._started and parts.barriers.strict:
+            if self._started and (parts.barriers.strict or self._pid == REWIND):
                 for node in filter(None, [*self._nodes.values(), self.made]):
                     parts.unflushed.changed(node, by_name=bool(self._bindings))
         if changed:

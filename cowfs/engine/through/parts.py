@@ -33,6 +33,7 @@ class Parts(CommonParts):
         if terms.strict:
             journal.before_barrier = unflushed.before_barrier
         live.identify, live.ease = ledger.identify, self.easing.ease
+        self.publishes = False
         self.store_device = attributes.status(store.held).st_dev
 
     def _pending_bytes(self) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from cowfs.engine.barriers import AT_RISK
 from cowfs.engine.through import verify
 from cowfs.engine.through.parts import Parts
 from cowfs.engine.through.past import Past
@@ -52,6 +53,11 @@ class Rewinder:
         self._record(rewind, plan)
         self._finish(past, plan.steps, resumed=False)
 
+    def distrust(self) -> None:
+        """Images of what an unfinished rewind displaced may be missing, so there is no way back."""
+        if rewind := self._journal.get(REWIND, b""):
+            self._journal.put(REWIND, b"", replace(rewind, retaining=False))
+
     def resume(self) -> None:
         """Finish the rewind that a kill or a failure left unfinished, if there is one."""
         rewind = self._journal.get(REWIND, b"")
@@ -68,6 +74,8 @@ class Rewinder:
         self._with_space(self._flush)
         self._with_space(self._journal.make_room)
         landmark = self._landmark()
+        if plan.steps and not parts.barriers.strict:
+            self._journal.put(AT_RISK, b"", True)
         self._mark_kept(plan)
         self._forget_plan()
         for start in range(0, len(plan.steps), _BATCH):

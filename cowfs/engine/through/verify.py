@@ -11,6 +11,7 @@ from cowfs.engine.through.records import EXTENTS, Attach, Restore, Step
 from cowfs.engine.through.resolver import Resolver
 from cowfs.errors import DamagedStoreError
 from cowfs.results import Problem
+from cowfs.store.saved import BY_NAME
 from cowfs.store.table import number, one
 
 
@@ -39,10 +40,18 @@ def require_sound(parts: Parts, past: Past, steps: list[Step]) -> None:
                 file = f"{parts.store.path}/held/{step.object}"
                 raise DamagedStoreError(
                     f"saved content is damaged: {file}",
-                    hint="`cowfs check` lists all that is",
+                    hint=BY_NAME,
                     paths=[os.fsdecode(past.path_at(step.target))],
                     file=file,
                 )
+
+
+def is_sound(parts: Parts, past: Past, step: Step) -> bool:
+    try:
+        require_sound(parts, past, [step])
+    except DamagedStoreError:
+        return False
+    return True
 
 
 def _unclaimed(parts: Parts) -> Iterator[Problem]:

@@ -52,11 +52,14 @@ class Applier:
         for arrival in actions.arrivals:
             if arrival.source is not None:
                 self._nodes[arrival.id] = self._again(arrival.source)
-        staged = {
-            index: self._stage(arrival.source)
-            for index, arrival in enumerate(actions.arrivals)
-            if arrival.source is not None and arrival.moves
-        }
+        moving = {i: a.source for i, a in enumerate(actions.arrivals) if a.source and a.moves}
+        staged = {index: self._temporary() for index in moving}
+        # No power cut may leave a file under a temporary name that the journal does not know.
+        for index, source in moving.items():
+            with self._project.barriers.rehearsing():
+                self._stage(source, staged[index])
+        for index, source in moving.items():
+            self._stage(source, staged[index])
         for sighting in self._parts.progress.over("removing", actions.removals):
             self._remove(sighting)
         for index, arrival in enumerate(self._parts.progress.over("publishing", actions.arrivals)):
@@ -206,15 +209,13 @@ class Applier:
         self._temporaries += 1
         return _TEMPORARY % self._temporaries
 
-    def _stage(self, source: Sighting) -> bytes:
+    def _stage(self, source: Sighting, name: bytes) -> None:
         """Out of the way first, so that no order of renames can clash."""
-        name = self._temporary()
         if source.node.is_directory:
             self._live.ease(source.node, stat.S_IWUSR)
         self._naming.rename(
             source.directory, source.name, self._project.root, name, entries.NOREPLACE, self._pid
         )
-        return name
 
     def _remove(self, sighting: Sighting) -> None:
         if not self._again(sighting).is_directory:

@@ -33,6 +33,7 @@ from cowfs.engine.private.records import (
     Undoing,
 )
 from cowfs.engine.rulings import Rulings
+from cowfs.engine.through import verify
 from cowfs.engine.through.engine import ThroughEngine
 from cowfs.engine.through.past import Past
 from cowfs.engine.through.plan import Plan, Policy
@@ -135,8 +136,9 @@ class Publisher:
             return bool(project.store.journal.get(REVERTED, one(publish)))
 
     def collect(self, *, everything: bool) -> None:
-        with self._turn() as project:
-            project.collect(everything=everything)
+        if os.path.lexists(self._parts.commons.publishing):
+            with self._turn() as project:
+                project.collect(everything=everything)
 
     def was_published(self) -> bool:
         """After a kill: whether the publish in flight got as far as its commit."""
@@ -180,26 +182,33 @@ class Publisher:
         root = os.fsdecode(through(self._parts.live.root.fd))
         with entries.locked(commons.directory):
             if not os.path.lexists(commons.publishing):
-                draft = commons.publishing + ".new"
-                removal.remove_tree(draft)
-                ThroughEngine(root, draft, self._parts.conventions, create=True).close()
-                entries.rename(
-                    commons.directory, b"publishing.new", commons.directory, b"publishing"
-                )
-                flushing.flush(commons.directory)
+                self._make_store(root)
             terms = replace(self._parts.terms, quota=None)
             project = ThroughEngine(root, commons.publishing, self._parts.conventions, terms=terms)
             with contextlib.closing(project), project:
+                project.parts.publishes = True
                 project.prepare()
                 self._take_back(project)
                 self._tidy(project)
                 yield project
+
+    def _make_store(self, root: str) -> None:
+        commons = self._parts.commons
+        try:
+            removal.remove_tree(draft := commons.publishing + ".new")
+            ThroughEngine(root, draft, self._parts.conventions, create=True).close()
+            entries.rename(commons.directory, b"publishing.new", commons.directory, b"publishing")
+            flushing.flush(commons.directory)
+        except OSError as error:
+            raise Error(f"cannot make a journal in {commons.path}: {error.strerror}") from error
 
     def _take_back(self, project: ThroughEngine) -> None:
         """Rewind what is pending. Whatever the user has edited since stays."""
         if project.timeline.mutations:
             past = project.past(project.timeline.baseline)
             steps = project.plan(project.survey(past), Policy())
+            if project.timeline.state.doubtful:  # What was saved may not have reached the disk.
+                steps.steps = [s for s in steps.steps if verify.is_sound(project.parts, past, s)]
             self._expect_return(project, past, steps)
             project.timeline.expect(Purport(), [])
             project.rewind(past, steps, os.getpid())
