@@ -36,8 +36,10 @@ def test_the_other_view_keeps_its_tree_and_can_publish_it(private, seed, actor, 
     assert other.view.check() == []
     # The source goes first, so that the fork may take what it inherited for published.
     source.commit(allow_sensitive=True)
-    # Where it may not, its large files conflict with their twins, which nobody compares.
-    fork.commit(allow_sensitive=True, side="ours" if deed == "abort-some" else None)
+    # After a partial abort it may not. Its large and linked files can then conflict with their
+    # twins, and the view that aborted nothing wins.
+    winner = "ours" if other is fork else "theirs"
+    fork.commit(allow_sensitive=True, side=winner if deed == "abort-some" else None)
     assert without_links(plain_tree(source.project)) == expected
 
 
