@@ -164,6 +164,8 @@ class Undone(Struct, frozen=True):
     message: str | None = None
     changes: list[Change] = []
     dry_run: bool = False
+    checkpoint: int | None = None
+    """After a forced undo, the one that has the newer changes."""
 
 
 class Collected(Struct, frozen=True):

@@ -231,12 +231,13 @@ class View:
         self._session.call(request, text + expected)
         self._session.announce([Change(request.path, "modified", "file")])
 
-    def undo(self, *, dry_run: bool = False) -> Undone:
+    def undo(self, *, force: bool = False, touch: bool = False, dry_run: bool = False) -> Undone:
         """Reverse the latest commit or abort; repeated, the one before.
 
         It raises RefusedError rather than overwrite a newer edit, the view's or the project's.
+        In a through view `force` goes on, after a checkpoint. `touch` is as for `abort`.
         """
-        undone = convert(self._session.call(messages.Undo(dry_run)), Undone)
+        undone = convert(self._session.call(messages.Undo(dry_run, force, touch)), Undone)
         if not dry_run and undone.op == "abort":
             self._session.announce(undone.changes)
         return undone

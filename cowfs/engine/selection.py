@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from cowfs.engine.trees import Comparison, Item, join
+from cowfs.engine.trees import Comparison, Item, join, within
 
 OLD, NEW = 0, 1
 Name = tuple[int, bytes]
@@ -58,6 +58,9 @@ class Outline:
     def is_changed(self, name: Name) -> bool:
         return self.key(OLD, name) != self.key(NEW, name)
 
+    def path(self, side: int, name: Name) -> bytes:
+        return join(self.directories[side][name[0]][0], name[1])
+
     def paths(self, name: Name) -> set[bytes]:
         """A renamed directory gives the names in it two."""
         return {join(side[name[0]][0], name[1]) for side in self.directories if name[0] in side}
@@ -80,8 +83,13 @@ def lies_under(path: bytes, tops: Collection[bytes]) -> bool:
     return path in tops
 
 
-def select(outline: Outline, tops: Collection[bytes], winner: int) -> Selection:
-    """All at or below `tops`, and what else it takes for the other tree to become as `winner`."""
+def select(
+    outline: Outline, tops: Collection[bytes], winner: int, apart: Collection[int] = ()
+) -> Selection:
+    """All at or below `tops`, and what else it takes for the other tree to become as `winner`.
+
+    The objects in `apart` tie no names together.
+    """
     chosen, loser = Selection(outline, tops), 1 - winner
     names_of: dict[int | None, list[Name]] = defaultdict(list)
     inside: dict[int, list[Name]] = defaultdict(list)
@@ -91,6 +99,11 @@ def select(outline: Outline, tops: Collection[bytes], winner: int) -> Selection:
             names_of[key].append(name)
     asked = {n for n in outline.names() if any(lies_under(p, tops) for p in outline.paths(n))}
     waiting = list(asked)
+    for key, home in outline.homes[NEW].items() if winner == NEW else ():
+        # An unchanged file is committed under its new path by its directory's rename.
+        moved = key in outline.directories[OLD] and outline.is_changed(home)
+        if moved and any(within(top, outline.path(NEW, home)) for top in tops):
+            waiting.append(home)
     while waiting:
         name = waiting.pop()
         if name in chosen.names:
@@ -98,7 +111,7 @@ def select(outline: Outline, tops: Collection[bytes], winner: int) -> Selection:
         chosen.names.add(name)
         waiting += _needed_above(outline, name, winner)
         for key in (outline.key(OLD, name), outline.key(NEW, name)):
-            if key is None or key in chosen.objects:
+            if key is None or key in chosen.objects or key in apart:
                 continue
             chosen.objects.add(key)
             waiting += names_of[key]

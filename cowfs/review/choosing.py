@@ -9,6 +9,7 @@ from cowfs.engine.selection import Outline, Selection, lies_under, select
 from cowfs.engine.trees import Comparison, find, join, within
 from cowfs.errors import RefusedError, UsageError
 from cowfs.review.changes import Difference, differences
+from cowfs.review.severing import backups
 
 _SEPARABLE = {b"hooks", b"config", b"info"}
 """The parts of a git directory that no other part refers to."""
@@ -22,10 +23,17 @@ class Choice:
     completed: list[str]
     """The paths that come along, though nobody named them."""
     is_everything: bool
+    backups: list[bytes]
+    """These must be severed, and the choice made anew, before it can be carried out."""
 
 
 def choose(
-    trees: Comparison, conventions: Conventions, paths: Sequence[bytes], winner: int
+    trees: Comparison,
+    conventions: Conventions,
+    paths: Sequence[bytes],
+    winner: int,
+    *,
+    severs: bool,
 ) -> Choice:
     if unknown := [p for p in paths if not find(trees.old, p) and not find(trees.new, p)]:
         raise UsageError(
@@ -45,17 +53,21 @@ def choose(
     }:
         whole |= more
         tops |= more
-    selection = select(outline, tops, winner)
-    found = [
-        each
-        for each in everything
-        if _is_chosen(each, selection) or lies_under(each.latest.path, whole)
-    ]
+    apart = backups(outline, tops) if severs else {}
+    selection = select(outline, tops, winner, apart)
+
+    def is_chosen(each: Difference) -> bool:
+        keys = [side.item.key for side in (each.old, each.new) if side]
+        if any(key in apart for key in keys):
+            return lies_under(each.latest.path, tops)
+        return any(key in selection.objects for key in keys)
+
+    found = [each for each in everything if is_chosen(each) or lies_under(each.latest.path, whole)]
     missed = [
         side.path
         for each in everything
         for side in (each.old, each.new)
-        if side and lies_under(side.path, tops) and not _is_chosen(each, selection)
+        if side and lies_under(side.path, tops) and not is_chosen(each)
     ]
     swallowed = selection.swallowed.union(
         *(
@@ -79,7 +91,12 @@ def choose(
         if each.kind == "renamed" or not any(within(path, side.path) for path in named)
     }
     return Choice(
-        trees, selection, found, sorted(map(os.fsdecode, completed)), len(found) == len(everything)
+        trees,
+        selection,
+        found,
+        sorted(map(os.fsdecode, completed)),
+        len(found) == len(everything),
+        list(apart.values()),
     )
 
 
@@ -93,10 +110,6 @@ def _displaced(outline: Outline, everything: list[Difference]) -> dict[int, set[
         for key in before.keys() & after.keys() - renamed
         if before[key] != after[key]
     }
-
-
-def _is_chosen(each: Difference, selection: Selection) -> bool:
-    return any(side and side.item.key in selection.objects for side in (each.old, each.new))
 
 
 def _inseparable(path: bytes, conventions: Conventions) -> list[bytes]:

@@ -21,3 +21,10 @@ class AbortOrder(Struct, frozen=True):
     dry_run: bool
     paths: list[bytes]
     pid: int
+
+
+class UndoOrder(Struct, frozen=True):
+    force: bool
+    touch: bool
+    dry_run: bool
+    pid: int

@@ -14,7 +14,8 @@ from cowfs.results import Aborted, Change, Committed, Undone
 from cowfs.review import rewriting
 from cowfs.review.changes import Difference
 from cowfs.review.choosing import Choice, choose
-from cowfs.review.orders import AbortOrder, CommitOrder
+from cowfs.review.orders import AbortOrder, CommitOrder, UndoOrder
+from cowfs.review.severing import sever
 from cowfs.review.workspace import rendering
 
 
@@ -32,7 +33,7 @@ class Settler(ABC):
     def commit(self, order: CommitOrder) -> Committed:
         if not order.paths:
             return self._commit_all(order)
-        choice = self._choose(self._timeline.baseline, order.paths, NEW)
+        choice = self._choose(self._timeline.baseline, order, NEW)
         if not choice.found:
             return Committed(0, None, dry_run=order.dry_run)
         if choice.is_everything:
@@ -44,7 +45,7 @@ class Settler(ABC):
     def abort(self, point: Point, order: AbortOrder) -> Aborted:
         if not order.paths:
             return self._abort(point, order, None)
-        choice = self._choose(point, order.paths, OLD)
+        choice = self._choose(point, order, OLD)
         if not choice.found:
             return Aborted(None, [], [], order.dry_run)
         aborted = self._abort(point, order, choice)
@@ -57,10 +58,11 @@ class Settler(ABC):
         """For a moment the view has `text`, which is then committed like any change."""
         engine, (path,) = self._common, order.paths
         rewriting.require(engine, path, text, expected)
+        self._refuse_tainted([path])
         rewriting.begin(engine, path, expected, order.pid, text)
         try:
             rewriting.write(engine, path, text, order.pid)
-            choice = self._choose(self._timeline.baseline, order.paths, NEW)
+            choice = self._choose(self._timeline.baseline, order, NEW)
             if choice.found:
                 self._commit_some(order, choice)
         finally:
@@ -68,6 +70,7 @@ class Settler(ABC):
 
     def abort_text(self, path: bytes, text: bytes, expected: bytes, pid: int) -> None:
         rewriting.require(self._common, path, text, expected)
+        self._refuse_tainted([path])
         if text != expected:
             self._timeline.expect(Purport(idle=False), [Affected(path, "modified", "file", None)])
             rewriting.begin(self._common, path, text, pid, None)
@@ -76,21 +79,33 @@ class Settler(ABC):
     def finish_rewrite(self) -> None:
         rewriting.finish(self._common, shares_files=self.shares_files)
 
-    def undo(self, *, dry_run: bool, pid: int) -> Undone:
+    def undo(self, order: UndoOrder) -> Undone:
         verbs = self._timeline.undoable()
         if not verbs or (prior := verbs[0].prior) is None:
-            return Undone(dry_run=dry_run)
+            return Undone(dry_run=order.dry_run)
         affected = self._timeline.affected(verbs[0])
-        self._undo(verbs, affected, dry_run=dry_run, pid=pid)
+        checkpoint = self._undo(verbs, affected, order)
         changes = [
             Change(os.fsdecode(each.path or b"."), each.change, each.type, _decoded(each.old_path))
             for each in affected
         ]
         message = _decoded(prior.purport.message)
-        return Undone(verbs[0].kind, verbs[0].time / 1e9, message, changes, dry_run)
+        return Undone(
+            verbs[0].kind, verbs[0].time / 1e9, message, changes, order.dry_run, checkpoint
+        )
 
-    def _choose(self, point: Point, paths: list[bytes], winner: int) -> Choice:
-        return choose(self._common.compare(point), self._conventions, paths, winner)
+    def _choose(self, point: Point, order: CommitOrder | AbortOrder, winner: int) -> Choice:
+        engine = self._common
+        choice = choose(engine.compare(point), self._conventions, order.paths, winner, severs=True)
+        if order.dry_run or not choice.backups:
+            return choice
+        self._refuse_tainted(choice.backups)
+        for path in choice.backups:
+            sever(engine, path, order.pid)
+        return choose(engine.compare(point), self._conventions, order.paths, winner, severs=False)
+
+    def _refuse_tainted(self, paths: list[bytes]) -> None:  # noqa: B027
+        """Before these are written anew, which would make an outside edit pass for the view's."""
 
     def _expect(self, found: list[Difference], message: bytes | None = None) -> None:
         """Note what the verb in hand settles, for undo."""
@@ -126,9 +141,8 @@ class Settler(ABC):
     def _abort(self, point: Point, order: AbortOrder, choice: Choice | None) -> Aborted: ...
 
     @abstractmethod
-    def _undo(
-        self, verbs: list[Retired], affected: list[Affected], *, dry_run: bool, pid: int
-    ) -> None: ...
+    def _undo(self, verbs: list[Retired], affected: list[Affected], order: UndoOrder) -> int | None:
+        """Returns the checkpoint that has what a forced undo displaced."""
 
 
 def _decoded(text: bytes | None) -> str | None:

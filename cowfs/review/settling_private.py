@@ -11,11 +11,12 @@ from cowfs.engine.private.records import Committing, Portion, Undoing
 from cowfs.engine.selection import NEW, Outline, select
 from cowfs.engine.timeline import Affected, Point, Retired
 from cowfs.engine.trees import Comparison
+from cowfs.errors import RefusedError
 from cowfs.results import Aborted, Committed
 from cowfs.review import sensitive, undoing
 from cowfs.review.changes import Difference, differences
 from cowfs.review.choosing import Choice
-from cowfs.review.orders import AbortOrder, CommitOrder
+from cowfs.review.orders import AbortOrder, CommitOrder, UndoOrder
 from cowfs.review.private import clashing_paths, conflicts_of
 from cowfs.review.settling import Settler
 
@@ -55,6 +56,12 @@ class PrivateSettler(Settler):
     ) -> Committed:
         if not order.allow_sensitive and (reasons := sensitive.find(trees, found, self._project)):
             raise sensitive.refusal(reasons)
+        if order.side is None and self._engine.lacks_its_inheritance():
+            raise RefusedError(
+                "the commit that published what this fork inherited has been undone",
+                hint="commit that view again first; or publish only this fork's own changes"
+                " with `cowfs commit --ours`",
+            )
         if order.dry_run:
             actions, rulings = self._engine.plan(order.side, portion)
             actions.refuse_conflicts()
@@ -86,9 +93,7 @@ class PrivateSettler(Settler):
             self._engine.rewind_some(point, portion, order.paths[0], order.pid, touched)
         return aborted
 
-    def _undo(
-        self, verbs: list[Retired], affected: list[Affected], *, dry_run: bool, pid: int
-    ) -> None:
+    def _undo(self, verbs: list[Retired], affected: list[Affected], order: UndoOrder) -> None:
         verb, since = verbs[0], self._timeline.baseline
         assert verb.prior is not None
         if verb.prior.after > since.epoch:
@@ -101,4 +106,6 @@ class PrivateSettler(Settler):
         undoing.refuse_overlap(verb.kind, paths, newer)
         portion = portion_of(trees, select(Outline(trees), newer, NEW))
         planner = partial(undoing.plan_undo, verb="commit", conventions=self._conventions)
-        self._engine.undo(Undoing(verbs, portion, pid), planner, dry_run=dry_run)
+        self._engine.undo(Undoing(verbs, portion, order.pid), planner, dry_run=order.dry_run)
+        if order.touch and verb.kind == "abort" and not order.dry_run:
+            self._engine.freshen([each.path for each in affected])

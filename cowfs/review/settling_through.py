@@ -5,12 +5,18 @@ import os
 from cowfs.engine.conventions import Conventions
 from cowfs.engine.through.engine import ThroughEngine
 from cowfs.engine.timeline import Affected, Point, Purport, Retired
+from cowfs.errors import OutsideEditError, RefusedError
 from cowfs.results import Aborted, Committed
 from cowfs.review import aborting, undoing
 from cowfs.review.changes import differences
 from cowfs.review.choosing import Choice
-from cowfs.review.orders import AbortOrder, CommitOrder
+from cowfs.review.orders import AbortOrder, CommitOrder, UndoOrder
 from cowfs.review.settling import Settler
+
+_FORCE = (
+    "`cowfs undo --force` returns to the moment before that abort,"
+    " and keeps all that is newer in a checkpoint"
+)
 
 
 class ThroughSettler(Settler):
@@ -45,6 +51,10 @@ class ThroughSettler(Settler):
 
     def _abort(self, point: Point, order: AbortOrder, choice: Choice | None) -> Aborted:
         engine = self._engine
+        if choice is not None and choice.backups:  # A dry run, which cannot be planned unsevered.
+            if not order.force and not order.keep_outside:
+                self._refuse_tainted([each.latest.path for each in choice.found])
+            return Aborted(None, self._listed(choice.trees, choice.found), [], dry_run=True)
         if choice is None:
             past, mask = engine.past(point), None
             trees = engine.compare(past)
@@ -62,11 +72,28 @@ class ThroughSettler(Settler):
             engine.rewind(past, plan, order.pid, mask, order.paths[0] if mask else None)
         return Aborted(None, changes, [os.fsdecode(path) for path in kept], order.dry_run)
 
-    def _undo(
-        self, verbs: list[Retired], affected: list[Affected], *, dry_run: bool, pid: int
-    ) -> None:
-        steps = None
+    def _refuse_tainted(self, paths: list[bytes]) -> None:
+        past = self._engine.past(self._timeline.baseline)
+        if tainted := set(self._engine.survey(past).tainted()).intersection(paths):
+            raise OutsideEditError(
+                "also edited outside this view, so it can only be settled as a whole:",
+                paths=sorted(map(os.fsdecode, tainted)),
+            )
+
+    def _undo(self, verbs: list[Retired], affected: list[Affected], order: UndoOrder) -> int | None:
+        engine, steps, checkpoint = self._engine, None, None
         if verbs[0].kind == "abort":
-            steps = undoing.plan_undo(self._engine, verbs[0], "abort", self._conventions)
-        if not dry_run:
-            self._engine.undo(verbs, steps, pid)
+            try:
+                steps = undoing.plan_undo(
+                    engine, verbs[0], "abort", self._conventions, touch=order.touch
+                )
+            except RefusedError as refusal:
+                refusal.hint = _FORCE
+                if not order.force:
+                    raise
+                if not order.dry_run:
+                    checkpoint = engine.checkpoint(None, "checkpoint", order.pid, None).id
+                steps = undoing.plan_forced(engine, verbs[0], self._conventions, touch=order.touch)
+        if not order.dry_run:
+            engine.undo(verbs, steps, order.pid)
+        return checkpoint

@@ -42,22 +42,25 @@ def refuse_overlap(verb: str, affected: Iterable[bytes], newer: set[bytes]) -> N
         raise RefusedError(
             f"undoing the {verb} would overwrite newer changes:",
             paths=sorted(os.fsdecode(path or b".") for path in clashes),
-            hint="nothing was changed; undo works again once those paths are as it left them",
+            hint="nothing was changed; take those changes back by hand, or move them elsewhere",
         )
 
 
 def plan_undo(
-    engine: ThroughEngine, retired: Retired, verb: str, conventions: Conventions
+    engine: ThroughEngine,
+    retired: Retired,
+    verb: str,
+    conventions: Conventions,
+    *,
+    touch: bool = False,
 ) -> tuple[Past, Plan]:
     """The steps that take back what one verb did to the project."""
     past = engine.own_changes(retired)
-    outlook = aborting.look_ahead(engine, past, engine.compare(past), conventions)
+    trees = engine.compare(past)
+    outlook = aborting.look_ahead(engine, past, trees, conventions)
     affected = [slot.path for slot in outlook.survey.slots.values()]
-    affected += [
-        path
-        for key, former in past.objects.items()
-        if former.attributes and (path := past.path(key)) is not None
-    ]
+    affected += [each.latest.path for each in differences(trees, conventions, open_new=False)]
+    affected += filter(None, (past.path(key) for key, was in past.objects.items() if was.contents))
     since = engine.compare(engine.changes_after(retired))
     newer = changed_paths(since, conventions) | _replaced_paths(since, conventions)
     refuse_overlap(verb, affected, newer)
@@ -68,5 +71,15 @@ def plan_undo(
             paths=map(os.fsdecode, [*moved, *outlook.tainted]),
             hint="nothing was changed",
         )
-    policy = Policy(additive=outlook.repositories.additive)
+    policy = Policy(additive=outlook.repositories.additive, touch=touch)
     return past, engine.plan(outlook.survey, policy)
+
+
+def plan_forced(
+    engine: ThroughEngine, retired: Retired, conventions: Conventions, *, touch: bool
+) -> tuple[Past, Plan]:
+    """The steps that take back a verb, and all that the view has done since."""
+    past = engine.own_changes(retired, and_later=True)
+    outlook = aborting.look_ahead(engine, past, engine.compare(past), conventions)
+    found = outlook.repositories
+    return past, engine.plan(outlook.survey, Policy(True, found.leave, found.additive, touch))

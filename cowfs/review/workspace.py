@@ -37,7 +37,7 @@ from cowfs.results import (
 )
 from cowfs.review import coverage, paths
 from cowfs.review.changes import differences
-from cowfs.review.orders import AbortOrder, CommitOrder
+from cowfs.review.orders import AbortOrder, CommitOrder, UndoOrder
 from cowfs.review.rewriting import REWRITE
 
 if TYPE_CHECKING:
@@ -262,9 +262,11 @@ class Workspace(ABC):
             else:
                 self._settler.abort_text(paths.encode(path), text, expected, pid)
 
-    def undo(self, *, dry_run: bool = False, pid: int) -> Undone:
+    def undo(
+        self, *, force: bool = False, touch: bool = False, dry_run: bool = False, pid: int
+    ) -> Undone:
         with self._lasting_verb():
-            return self._settler.undo(dry_run=dry_run, pid=pid)
+            return self._settler.undo(UndoOrder(force, touch, dry_run, pid))
 
     def gc(self, *, everything: bool = False) -> Collected:
         with self._lasting_verb():

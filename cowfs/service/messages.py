@@ -144,6 +144,8 @@ class SettleText(Request, frozen=True, tag="settle.text"):
 
 class Undo(Request, frozen=True):
     dry_run: bool = False
+    force: bool = False
+    touch: bool = False
 
 
 class Collect(JournalQuery, frozen=True, tag="gc"):

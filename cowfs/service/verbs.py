@@ -77,7 +77,7 @@ def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None 
             )
             return Reply()
         case messages.Undo():
-            return Reply(workspace.undo(dry_run=request.dry_run, pid=pid))
+            return Reply(workspace.undo(**msgspec.structs.asdict(request), pid=pid))
         case messages.Collect():
             return Reply(workspace.gc(everything=request.everything))
         case messages.Update():

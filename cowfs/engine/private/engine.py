@@ -169,7 +169,7 @@ class PrivateEngine(Engine):
         if not self.timeline.mutations:
             self._parts.reserve.reset()
         reconciler.rewound(past, point.epoch)
-        self._freshen(touched)
+        self.freshen(touched)
         self.save()
 
     def rewind_some(
@@ -184,17 +184,20 @@ class PrivateEngine(Engine):
         self.log_verb("abort", pid, path, point.label)
         self.timeline.settle("abort", began)
         resettler.run()
-        self._freshen(touched)
+        self.freshen(touched)
 
     def part_from_forks(self) -> None:
         """The next commit will not have all that they inherited."""
         self._inheritance.rewound(0)
 
-    def _freshen(self, paths: Iterable[bytes]) -> None:
+    def freshen(self, paths: Iterable[bytes]) -> None:
         if paths:
             from cowfs.engine.private.portion import freshen
 
             freshen(self._parts, self._copy_up, paths)
+
+    def lacks_its_inheritance(self) -> bool:
+        return self._inheritance.was_retracted()
 
     def plan(self, side: Side | None, portion: Portion | None = None) -> tuple["Actions", Rulings]:
         return self._publisher.plan(side, portion)

@@ -24,9 +24,19 @@ from cowfs.engine.private.records import (
 from cowfs.engine.private.state import Records
 from cowfs.engine.timeline import Point
 from cowfs.engine.trees import join
+from cowfs.store.journal import Journal
 from cowfs.store.stamps import Stamp, stamp_of
 from cowfs.store.stash import Stash
 from cowfs.store.table import number, one, two
+
+
+def tokens_to_announce(journal: Journal, generation: int) -> list[bytes]:
+    """Those of the states that a commit publishes: not the ones that have become its base."""
+    tokens = [token for _, token in journal.scan(FORKS, one(generation), one(generation + 1))]
+    inherited = journal.get(INHERITED, b"")
+    if Records(journal, generation).object(ROOT_ID).absorbed and inherited in tokens:
+        return tokens[tokens.index(inherited) + 1 :]
+    return tokens
 
 
 class Inheritance:
@@ -44,7 +54,12 @@ class Inheritance:
         return token
 
     def tokens(self) -> list[bytes]:
-        return [token for _, token in self._forks()]
+        return tokens_to_announce(self._journal, self._state.generation)
+
+    def was_retracted(self) -> bool:
+        """Whether the base of this fork is a commit that has since been undone."""
+        token = self._journal.get(INHERITED, b"") if self._state.object(ROOT_ID).absorbed else None
+        return token is not None and not self._parts.commons.is_announced(token)
 
     def rewound(self, mutations: int) -> None:
         """Later states are no longer part of this view, or not all of them."""

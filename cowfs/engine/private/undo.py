@@ -1,21 +1,19 @@
 """Bringing back the overlay as it was before a commit or an abort."""
 
-
 from cowfs.engine.private.copyup import CopyUp
 from cowfs.engine.private.graft import Graft
+from cowfs.engine.private.inheritance import tokens_to_announce
 from cowfs.engine.private.parts import Parts
-from cowfs.engine.private.records import FORKS, Undoing
+from cowfs.engine.private.records import Undoing
 from cowfs.engine.private.resettle import Resettler
 from cowfs.store.stash import Stash
-from cowfs.store.table import one
 
 
 def retract(parts: Parts, undoing: Undoing) -> None:
     """A fork that still took an undone commit for published would not publish what it inherited."""
     verb = undoing.verbs[0]
     if verb.kind == "commit" and verb.prior is not None:
-        generation = verb.prior.baseline.epoch
-        for _, token in parts.journal.scan(FORKS, one(generation), one(generation + 1)):
+        for token in tokens_to_announce(parts.journal, verb.prior.baseline.epoch):
             parts.commons.retract(token)
 
 

@@ -137,7 +137,7 @@ class ThroughEngine(Engine):
     def _carry_out(self, past: Past, plan: Plan, rewind: Rewind) -> None:
         self._history.schedule()
         try:
-            self._rewinder.rewind(past, plan, rewind)
+            self._rewinder.rewind(past, plan, replace(rewind, stop=past.stop))
         finally:
             self.descriptors.close_writable()
 
@@ -159,11 +159,12 @@ class ThroughEngine(Engine):
         self.log_verb("commit", pid, path, message)
         self.timeline.settle("commit", began)
 
-    def own_changes(self, retired: Retired) -> Past:
+    def own_changes(self, retired: Retired, *, and_later: bool = False) -> Past:
         """The project without what a verb did to it; for a commit, without what it committed."""
         assert retired.prior is not None
         start = retired.prior.began or retired.prior.baseline
-        return Past(self.parts, Resolver(self.parts), start, retired.last + 1, verbatim=True)
+        stop = (self.timeline.epoch if and_later else retired.last) + 1
+        return Past(self.parts, Resolver(self.parts), start, stop, verbatim=True)
 
     def changes_after(self, retired: Retired) -> Past:
         start = replace(self.timeline.baseline, epoch=retired.last + 1)

@@ -73,6 +73,7 @@ class Past:
         self._parts = parts
         self.resolver = resolver
         self.point = point
+        self.stop = stop
         self.verbatim = verbatim
         self._spans = list(parts.timeline.spans(point.epoch, stop))
         self._masked: dict[Place | int, list[range]] = defaultdict(list)

@@ -213,6 +213,8 @@ class Rewind(Struct, frozen=True, array_like=True):
     """These two make an abort a partial one."""
     verbs: list[Retired] = []
     """What an undo or a revert takes back."""
+    stop: int | None = None
+    """The first epoch that it leaves alone, if that is not its own."""
 
 
 # Keys are given after each table.

@@ -62,7 +62,7 @@ class Rewinder:
         """Finish the rewind that a kill or a failure left unfinished, if there is one."""
         rewind = self._journal.get(REWIND, b"")
         if rewind is not None:
-            stop = rewind.verbs[0].last + 1 if rewind.verbs else rewind.start.epoch
+            stop = rewind.stop or rewind.start.epoch
             resolver, verbatim = Resolver(self._parts), bool(rewind.verbs)
             past = Past(self._parts, resolver, rewind.target, stop, verbatim=verbatim)
             steps = [step for _, batch in self._journal.scan(PLAN) for step in batch.steps]
