@@ -164,12 +164,31 @@ class Attendant(attendance.Attendant):
             os._exit(self.report())
         patient = self.presses == 1 and (self._delegated is not None or self._finishes())
         if self._listening and not patient and not _is_unwinding():
-            raise KeyboardInterrupt
+            _interrupt_outside_imports()
 
     def _unraisable(self, failure: "sys.UnraisableHookArgs") -> None:
         """One that is raised in a finalizer gets lost. The verb goes on, and is reported."""
         if failure.exc_type is not KeyboardInterrupt:
             sys.__unraisablehook__(failure)
+
+
+def _interrupt_outside_imports() -> None:
+    """An extension may swallow an exception while it loads, and crash later, as msgspec does."""
+    importing = None
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
+            importing = frame
+        frame = frame.f_back
+    if importing is None:
+        raise KeyboardInterrupt
+
+    def watch(frame: FrameType, event: str, _: object) -> None:
+        if frame is importing and event == "return":
+            sys.setprofile(None)
+            raise KeyboardInterrupt
+
+    sys.setprofile(watch)
 
 
 def _is_unwinding() -> bool:

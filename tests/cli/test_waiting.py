@@ -233,3 +233,28 @@ def test_ctrl_c_at_any_moment_tells_the_truth(workspace, project, start, scene):
         undone = re.fullmatch(r"interrupted: (the \w+ did not happen|nothing was changed)\n", said)
         assert undone or re.match(r"interrupted: .*(was completed|goes on)", said), (moment, said)
         assert after == (before if undone else done), (moment, said)
+
+
+def test_ctrl_c_waits_for_the_end_of_an_import(workspace):
+    """msgspec's C code drops the failure of this import, and crashes when it is first used."""
+    script = """if True:
+        import signal, sys
+        from cowfs.cli.entry import run
+
+        class Finder:
+            def find_spec(name, *_):
+                if name == "datetime":
+                    sys.meta_path.remove(Finder)
+                    signal.raise_signal(signal.SIGINT)
+                    signal.raise_signal(signal.SIGINT)
+                    print("went on", flush=True)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.meta_path.insert(0, Finder)
+        sys.exit(run())
+    """
+    done = subprocess.run(
+        [sys.executable, "-c", script, "undo"], capture_output=True, text=True, timeout=DEADLINE
+    )
+    assert (done.returncode, done.stdout) == (130, "went on\n")
+    assert done.stderr == "interrupted: the undo did not happen\n"
