@@ -31,7 +31,8 @@ class Change(Struct, frozen=True, gc=False):
 class Fold(Struct, frozen=True):
     """The changes to `.git` or ignored paths in one directory, as counts of files.
 
-    `whole` is false if the directory is not ignored itself, but only these files in it.
+    `whole` is false if the directory is not ignored itself, but only these files in it; `names`
+    are then the first few. `new_rule` says that the older tree's rules would not hide them all.
     """
 
     directory: str
@@ -40,6 +41,8 @@ class Fold(Struct, frozen=True):
     modified: int
     deleted: int
     directories: int
+    names: list[str] = []
+    new_rule: bool = False
 
 
 class ChangeSize(Struct, frozen=True, gc=False):

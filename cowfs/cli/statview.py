@@ -34,6 +34,10 @@ def show(out: Stream, report: DiffReport) -> None:
 
 def folded(fold: Fold) -> str:
     """Such as `node_modules/  +31,204 files`."""
+    return _counted(fold) + (", hidden by a new ignore rule" if fold.new_rule else "")
+
+
+def _counted(fold: Fold) -> str:
     counts = {"+": fold.added, "~": fold.modified, "-": fold.deleted}
     files = sum(counts.values())
     if not files:
@@ -41,7 +45,9 @@ def folded(fold: Fold) -> str:
         return f"{fold.directory}/  {fold.directories:,} {noun}"
     signed = " ".join(f"{sign}{number:,}" for sign, number in counts.items() if number)
     noun = ("" if fold.whole else "ignored ") + ("file" if files == 1 else "files")
-    return f"{fold.directory}/  {signed} {noun}"
+    more = f" and {files - len(fold.names):,} more" if files > len(fold.names) else ""
+    names = f": {', '.join(fold.names)}{more}" if fold.names else ""
+    return f"{fold.directory}/  {signed} {noun}{names}"
 
 
 def _name(change: Change) -> str:

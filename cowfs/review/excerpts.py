@@ -3,26 +3,24 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from typing import BinaryIO
 
-from cowfs.engine.trees import Comparison, Item, Tree, find, read_file
+from cowfs.engine.trees import Comparison, Item, Tree, find
 from cowfs.errors import BusyError
 from cowfs.results import Change
 from cowfs.review import paths
 from cowfs.review.changes import UNREADABLE, Difference, Placed
-from cowfs.review.ignore import IgnoreRules
 from cowfs.review.inventory import Entry, Facts, Piece
-from cowfs.review.layout import Layout
+from cowfs.review.layout import Layout, layouts
 
 _CHUNK = 1 << 20
 
 
 def entries(trees: Comparison, found: list[Difference], changes: list[Change]) -> list[Entry]:
     """`changes` describe `found`, one for one."""
-    layouts = Layout(trees.old), Layout(trees.new)
+    both = layouts(trees)
     return [
-        Entry(change, _facts(each.old), _facts(each.new), _fold(layouts, each, change))
+        Entry(change, _facts(each.old), _facts(each.new), _fold(both, each, change))
         for each, change in zip(found, changes, strict=True)
     ]
 
@@ -32,7 +30,8 @@ def contents(
 ) -> list[Piece | None]:
     """Write files and symlinks' targets one after another. None stands for any other path."""
     tree = trees.old if old else trees.new
-    rules = IgnoreRules(partial(_read_rules, tree))
+    both = layouts(trees)
+    rules = both[0 if old else 1].rules
     pieces: list[Piece | None] = []
     for path in map(paths.encode, wanted):
         item = find(tree, path)
@@ -46,7 +45,8 @@ def contents(
                 write_all(out, chunks(tree, Placed(path, item)))
             except UNREADABLE:
                 offset = None
-        pieces.append(Piece(item.mode, item.size, offset, rules.ignored(path, False)))
+        ignored = rules.ignored(path, False) and not any(each.is_tracked(path) for each in both)
+        pieces.append(Piece(item.mode, item.size, offset, ignored))
     return pieces
 
 
@@ -77,12 +77,12 @@ def changing(path: bytes) -> BusyError:
     )
 
 
-def _fold(layouts: tuple[Layout, Layout], each: Difference, change: Change) -> str | None:
+def _fold(both: tuple[Layout, Layout], each: Difference, change: Change) -> str | None:
     if change.sensitive or not change.ignored:
         return None
     tops = {
         layout.ignored_top(side.path if side.item.is_directory else os.path.dirname(side.path))
-        for layout, side in zip(layouts, (each.old, each.new), strict=True)
+        for layout, side in zip(both, (each.old, each.new), strict=True)
         if side is not None
     }
     top = tops.pop()
@@ -96,10 +96,3 @@ def _facts(side: Placed | None) -> Facts | None:
     if item.is_directory:
         return Facts(item.mode, item.uid, item.gid)
     return Facts(item.mode, item.uid, item.gid, item.size, item.mtime)
-
-
-def _read_rules(tree: Tree, path: bytes) -> bytes | None:
-    try:
-        return read_file(tree, path)
-    except UNREADABLE:
-        return None

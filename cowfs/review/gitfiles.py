@@ -10,6 +10,7 @@ _MODE_OFFSET = 24
 _ID_OFFSET = 40
 _EXTENDED = 0x40
 _LONG_NAME = 0xFFF
+_Keep = Callable[[bytes], None]
 
 _MAX_SYMBOLIC_REFS = 5
 _REFTABLE_HEAD = b"refs/heads/.invalid"
@@ -29,6 +30,17 @@ def index_essence(data: bytes) -> bytes:
         except (ValueError, IndexError):
             continue
     return _digest(b"bytes", data)
+
+
+def tracked_paths(read: Callable[[bytes], bytes | None]) -> set[bytes]:
+    """The paths in an index, or none if it is unparsable; `read` is as for `read_head`.
+
+    Those that a split index has deleted from its shared part still count.
+    """
+    paths, shared = _paths(read(b"index") or b"")
+    if any(shared):
+        paths += _paths(read(b"sharedindex." + shared.hex().encode()) or b"")[0]
+    return set(filter(None, paths))
 
 
 def read_head(read: Callable[[bytes], bytes | None]) -> bytes | None:
@@ -66,44 +78,63 @@ def _digest(kind: bytes, data: bytes) -> bytes:
 
 def _entries(data: bytes, hash_size: int) -> bytes:
     """Each entry's mode, id, flags and path, spelled alike in every version of the format."""
-    version, count = int.from_bytes(data[4:8]), int.from_bytes(data[8:12])
-    if data[:4] != b"DIRC" or version not in (2, 3, 4):
-        raise ValueError("not an index")
     parts: list[bytes] = []
-    scan = _scan_compressed if version == 4 else _scan_padded
-    position = scan(data, count, _ID_OFFSET + hash_size, parts.append)
-    end = len(data) - hash_size
-    while position < end:
-        signature = data[position : position + 4]
+    for signature in _scan(data, hash_size, parts.append, parts.append):
         # Capitals mark an optional extension, and `sdir` only announces directory entries.
         if not signature[:1].isupper() and signature != b"sdir":
             raise ValueError("the entries depend on an extension")
-        position += 8 + int.from_bytes(data[position + 4 : position + 8])
-    if position != end:
-        raise ValueError("the lengths do not add up")
     return b"".join(parts)
 
 
-def _scan_padded(data: bytes, count: int, flags_offset: int, keep: Callable[[bytes], None]) -> int:
+def _paths(data: bytes) -> tuple[list[bytes], bytes]:
+    """With the id of the shared index, if there is one."""
+    for hash_size in _HASH_SIZES:
+        paths: list[bytes] = []
+        try:
+            link = _scan(data, hash_size, lambda _: None, paths.append).get(b"link")
+        except (ValueError, IndexError):
+            continue
+        return [path[:-1] for path in paths], data[link : link + hash_size] if link else b""
+    return [], b""
+
+
+def _scan(data: bytes, hash_size: int, keep: _Keep, name: _Keep) -> dict[bytes, int]:
+    """Where each extension's data starts. `name` gets each path with its NUL, `keep` the rest."""
+    version, count = int.from_bytes(data[4:8]), int.from_bytes(data[8:12])
+    if data[:4] != b"DIRC" or version not in (2, 3, 4):
+        raise ValueError("not an index")
+    scan = _scan_compressed if version == 4 else _scan_padded
+    position = scan(data, count, _ID_OFFSET + hash_size, keep, name)
+    end = len(data) - hash_size
+    extensions = {}
+    while position < end:
+        extensions[data[position : position + 4]] = position + 8
+        position += 8 + int.from_bytes(data[position + 4 : position + 8])
+    if position != end:
+        raise ValueError("the lengths do not add up")
+    return extensions
+
+
+def _scan_padded(data: bytes, count: int, flags_offset: int, keep: _Keep, name: _Keep) -> int:
     start = _HEADER_SIZE
     for _ in range(count):
         flags = start + flags_offset
         high = data[flags]
         length = (high & 0xF) << 8 | data[flags + 1]
-        end = flags + (4 if high & _EXTENDED else 2) + length
+        path = flags + (4 if high & _EXTENDED else 2)
+        end = path + length
         if length == _LONG_NAME:
             end = data.index(0, end)
-        elif data[end] or not length:
+        elif data[end]:
             raise ValueError("a path is not as long as stated")
         keep(data[start + _MODE_OFFSET : start + _MODE_OFFSET + 4])
-        keep(data[start + _ID_OFFSET : end + 1])
+        keep(data[start + _ID_OFFSET : path])
+        name(data[path : end + 1])
         start += (end - start + 8) & ~7
     return start
 
 
-def _scan_compressed(
-    data: bytes, count: int, flags_offset: int, keep: Callable[[bytes], None]
-) -> int:
+def _scan_compressed(data: bytes, count: int, flags_offset: int, keep: _Keep, name: _Keep) -> int:
     """Version 4 gives each path as a number of bytes to drop from the last, and a new ending."""
     start = _HEADER_SIZE
     path = b"\0"
@@ -124,5 +155,5 @@ def _scan_compressed(
         length = (high & 0xF) << 8 | data[flags + 1]
         if length != len(path) - 1 and length != _LONG_NAME:
             raise ValueError("a path is not as long as stated")
-        keep(path)
+        name(path)
     return start

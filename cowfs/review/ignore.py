@@ -58,16 +58,20 @@ class _Rule:
 
 
 _Rules = tuple[_Rule, ...]
+_Read = Callable[[bytes], bytes | None]
 
 
 class IgnoreRules:
     """The ignore rules of one tree, which must not change meanwhile.
 
     `read` takes a path relative to the project, and gives None for anything but a regular file.
+    With `earlier`, which reads an earlier tree, no change to an `info/exclude` ignores more.
     """
 
-    def __init__(self, read: Callable[[bytes], bytes | None]) -> None:
+    def __init__(self, read: _Read, earlier: _Read | None = None) -> None:
         self._read = read
+        self._earlier = earlier
+        self._git_directories: dict[bytes, bytes] = {}
         # The rules in force inside each directory, strongest first; None inside an ignored one.
         self._inside: dict[bytes, _Rules | None] = {}
 
@@ -77,6 +81,14 @@ class IgnoreRules:
             return False
         rules = self._rules_inside(path.rpartition(b"/")[0])
         return rules is None or _ignores(rules, path, is_directory)
+
+    def repository(self, directory: bytes) -> tuple[bytes, bytes]:
+        """The prefix of the nearest work tree that is not itself ignored, and its git directory."""
+        self._rules_inside(directory)
+        while directory and directory + b"/" not in self._git_directories:
+            directory = directory.rpartition(b"/")[0]
+        prefix = directory and directory + b"/"
+        return prefix, self._git_directories[prefix]
 
     def _rules_inside(self, directory: bytes) -> _Rules | None:
         if not self._inside:
@@ -110,7 +122,18 @@ class IgnoreRules:
             git = posixpath.normpath(posixpath.join(prefix, target))
             if git.partition(b"/")[0] in (b"", b".", b"..") or b"\0" in git:
                 return b""
-        return self._read(git + b"/info/exclude") or b""
+        self._git_directories[prefix] = git
+        path = git + b"/info/exclude"
+        text = self._read(path) or b""
+        return _no_wider(text, self._earlier(path) or b"") if self._earlier else text
+
+
+def _no_wider(text: bytes, earlier: bytes) -> bytes:
+    """The earlier rules, less those that were removed, and with any new exceptions."""
+    old, new = earlier.split(b"\n"), text.split(b"\n")
+    was, stays = set(old), set(new)
+    kept = [line for line in old if line in stays or line.startswith(b"!")]
+    return b"\n".join(kept + [line for line in new if line not in was and line.startswith(b"!")])
 
 
 def _ignores(rules: _Rules, path: bytes, is_directory: bool) -> bool:

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from cowfs.engine.trees import Item, Tree, find, join
-from cowfs.review import gitconfig
+from cowfs.engine.trees import Comparison, Item, Tree, find, join
+from cowfs.review import gitconfig, gitfiles
 from cowfs.review.changes import UNREADABLE
 from cowfs.review.ignore import IgnoreRules
 
 CONFIGS = (b"config", b"config.worktree")
 
 _LARGEST_READ = 1 << 20
+_LARGEST_INDEX = 256 << 20
 _MOST_LINKS = 40
 _EVERYTHING = {b"*", b"/*", b"**", b"/**"}
 
@@ -27,24 +28,27 @@ class Role:
 
 
 class Layout:
-    """`project` is the absolute path that the tree stands for."""
+    """`project` is the absolute path that the tree stands for. What it has added to an
+    `info/exclude` since the `earlier` one does not count, since no diff shows that file."""
 
-    def __init__(self, tree: Tree, project: bytes = b"/") -> None:
+    def __init__(self, tree: Tree, project: bytes = b"/", earlier: "Layout | None" = None) -> None:
         self.tree = tree
-        self.rules = IgnoreRules(self.read)
+        self.rules = IgnoreRules(self.read, earlier.read if earlier else None)
+        self._tracked: dict[bytes, set[bytes]] = {}
+        self._tracked_near: dict[bytes, set[bytes]] = {}
         self._project = _names(project)
         self._git_directories: dict[bytes, bool] = {}
         self._ignored_tops: dict[bytes, bytes | None] = {b"": None}
 
-    def read(self, path: bytes) -> bytes | None:
+    def read(self, path: bytes, limit: int = _LARGEST_READ) -> bytes | None:
         """A small regular file."""
         item = find(self.tree, path)
-        return self.content(item) if item and stat.S_ISREG(item.mode) else None
+        return self.content(item, limit) if item and stat.S_ISREG(item.mode) else None
 
-    def content(self, item: Item) -> bytes | None:
+    def content(self, item: Item, limit: int = _LARGEST_READ) -> bytes | None:
         """None if it is lost, or too large to be rules or settings."""
         try:
-            return self.tree.read(item, 0, item.size) if item.size <= _LARGEST_READ else None
+            return self.tree.read(item, 0, item.size) if item.size <= limit else None
         except UNREADABLE:
             return None
 
@@ -75,6 +79,27 @@ class Layout:
                 elif (link := self.content(item)) is None:
                     return None
         return b"/".join(place)
+
+    def is_tracked(self, path: bytes) -> bool:
+        """Whether an index has this path, or one below it. Each is read when first needed."""
+        if b"/.git/" in b"/%s/" % path:
+            return False
+        directory = path.rpartition(b"/")[0]
+        if directory not in self._tracked_near:
+            prefix, git = self.rules.repository(directory)
+            if prefix not in self._tracked:
+                self._tracked[prefix] = self._read_index(prefix, git)
+            self._tracked_near[directory] = self._tracked[prefix]
+        return path in self._tracked_near[directory]
+
+    def _read_index(self, prefix: bytes, git: bytes) -> set[bytes]:
+        tracked = set()
+        for name in gitfiles.tracked_paths(lambda name: self.read(join(git, name), _LARGEST_INDEX)):
+            path = prefix + name
+            while path and path not in tracked:
+                tracked.add(path)
+                path = path.rpartition(b"/")[0]
+        return tracked
 
     def ignored_top(self, directory: bytes) -> bytes | None:
         """The outermost directory at or above this one that git ignores, or that ignores all that
@@ -165,6 +190,11 @@ class Layout:
         text = self.read(path) or b""
         is_gitfile = text.startswith(b"gitdir: ")
         return text[8:].rstrip(b"\r\n").partition(b"\0")[0] if is_gitfile else None
+
+
+def layouts(trees: Comparison, project: bytes = b"/") -> tuple[Layout, Layout]:
+    old = Layout(trees.old, project)
+    return old, Layout(trees.new, project, old)
 
 
 def _names(path: bytes) -> list[bytes]:

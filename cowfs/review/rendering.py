@@ -15,7 +15,7 @@ from cowfs.review.annotating import AnnotatedPatch, commented
 from cowfs.review.changes import UNREADABLE, Difference
 from cowfs.review.folding import Folding
 from cowfs.review.hunks import line_counts
-from cowfs.review.layout import Layout
+from cowfs.review.layout import layouts
 from cowfs.review.versions import versions
 
 
@@ -25,7 +25,7 @@ class Rendering:
     def __init__(self, trees: Comparison, paths: Sequence[bytes] = ()) -> None:
         self._trees = trees
         self._paths = paths
-        self._folding = Folding(Layout(trees.old), Layout(trees.new))
+        self._folding = Folding(*layouts(trees))
 
     def changes(self, found: list[Difference], *, project: str | None = None) -> list[Change]:
         reasons = self._reasons(found, project)

@@ -10,7 +10,7 @@ from cowfs.engine.trees import Comparison, join, within
 from cowfs.errors import SensitiveError
 from cowfs.review import gitconfig
 from cowfs.review.changes import Difference, Placed, children
-from cowfs.review.layout import CONFIGS, Layout, Role
+from cowfs.review.layout import CONFIGS, Layout, Role, layouts
 
 _SETTINGS = b"cowfs.toml"
 _SPECIAL_BITS = {stat.S_ISUID: "setuid", stat.S_ISGID: "setgid"}
@@ -60,7 +60,7 @@ class _Finding:
 
 class _Inspection:
     def __init__(self, trees: Comparison, found: list[Difference], project: bytes) -> None:
-        self._old, self._new = Layout(trees.old, project), Layout(trees.new, project)
+        self._old, self._new = layouts(trees, project)
         self._found = found
         # It may be a link to another file of the project.
         self._settings = (_SETTINGS, (self._old.resolve(b"", _SETTINGS) or _SETTINGS).lower())

@@ -122,8 +122,8 @@ def test_ignored_paths_are_counted_and_shown_on_request(workspace, project):
     (view.path / "main.o").write_text("object\n")
     for options in ([], ["--stat"]):
         done = view.cowfs("diff", *options)
-        assert done.stdout.splitlines()[0].endswith(" ./  +1 ignored file")
-        assert "main.o" not in done.stdout and "1 change in .git or ignored" in done.stderr
+        assert done.stdout.splitlines()[0].endswith(" ./  +1 ignored file: main.o")
+        assert len(done.stdout.splitlines()) == 1 and "1 change in .git or ignored" in done.stderr
         assert "main.o" in view.cowfs("diff", "--all", *options).stdout
 
 

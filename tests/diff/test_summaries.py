@@ -1,6 +1,7 @@
 """What a diff folds, counts or leaves unread."""
 
 import io
+import subprocess
 import tracemalloc
 
 import pytest
@@ -66,8 +67,8 @@ def test_ignored_paths_fold_by_directory_and_sensitive_ones_never(subject, bytes
     assert list(map(statview.folded, report.folds)) == [
         ".git/  ~1 -1 files",
         "node_modules/  +20 files",
-        "src/  +1 ignored file",
-        "venv/  +2 files",
+        "src/  +1 ignored file: a.o",
+        "venv/  +2 files, hidden by a new ignore rule",
     ]
     assert report.sensitive == {".git/hooks/x": "a git hook", "node_modules/su": "a setuid file"}
     assert patch.count(b"diff --git") == 2 and b"\n+root\n" in patch
@@ -113,3 +114,36 @@ def test_millions_of_lines_take_memory_by_their_bytes(old):
         tracemalloc.stop()
     assert out.getvalue().count(b"+b\n") == MAX_TEXT_SIZE // 8
     assert peak < 10 * len(new)
+
+
+@pytest.mark.modes("through")
+def test_what_either_index_tracks_is_never_ignored(subject, tmp_path):
+    def index(*paths):
+        script = 'git init -q; rm -f .git/index; mkdir -p build; touch "$@"; git add -f "$@"'
+        subprocess.run(["sh", "-ec", script, "sh", *paths], cwd=repository, check=True)
+        return (repository / ".git/index").read_bytes()
+
+    (repository := tmp_path / "repository").mkdir()
+    files = dict.fromkeys(["old.o", "loose.o", "build/run", "build/out", "sub/in.o"], b"1\n")
+    inner = {"sub/.git/HEAD": b"", "sub/.git/index": index("in.o"), "sub/.gitignore": b"*.o"}
+    outer = {".git/index": index("old.o", "build/run"), ".gitignore": b"*.o\nbuild/"}
+    view = subject(files | inner | outer)
+    view.put(dict.fromkeys([*files, "new.o"], b"2\n") | {".git/index": index("new.o")})
+    shown = {change.path for change in view.view.diff() if not change.ignored}
+    assert shown == {"old.o", "new.o", "build/run", "sub/in.o"}
+
+
+@pytest.mark.modes("private")
+def test_the_views_own_rules_hide_nothing_silently(subject):
+    view = subject({".gitignore": b"*.o\n", ".git/info/exclude": b"*.tmp\n*.py\n!b.py\n*.c\n"})
+    view.put({".git/info/exclude": b"*.tmp\n*.py\nconftest\n", "lib/.gitignore": b"*\n"})
+    view.put(dict.fromkeys(["conftest", "b.py", "c.c", "lib/x.c", "a.tmp"], b"new\n"))
+    view.put({f"src/{name}.o": b"" for name in "abcde"})
+    report = view.report("stat")[1]
+    assert [size.change.path for size in report.sizes] == ["b.py", "c.c", "conftest", "src"]
+    assert list(map(statview.folded, report.folds)) == [
+        "./  +1 ignored file: a.tmp",
+        ".git/  ~1 file",
+        "lib/  +2 files, hidden by a new ignore rule",
+        "src/  +5 ignored files: a.o, b.o, c.o and 2 more",
+    ]

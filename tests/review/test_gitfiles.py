@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from cowfs.review.gitfiles import index_essence, read_head
+from cowfs.review.gitfiles import index_essence, read_head, tracked_paths
 
 ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1", "EMAIL": "test@example.org"}
 
@@ -137,3 +137,16 @@ def test_a_name_that_is_no_ref_is_not_followed(name):
 
 def test_a_loop_of_symbolic_refs_ends():
     assert read_head(lambda path: b"ref: refs/heads/loop\n") is not None
+
+
+@pytest.mark.parametrize("version", [2, 4])
+def test_tracked_paths_are_found_in_whole_and_split_indexes(repository, version):
+    repository.run(f"{FILL}; git update-index --index-version {version}")
+    paths = {b"a", b"b", b"d/a", b"d/abcdefg"}
+    assert tracked_paths(repository.read) == paths
+    repository.run(
+        "git config splitIndex.maxPercentChange 100; git update-index --split-index;"
+        " echo more >> b; touch new; git add ."
+    )
+    assert tracked_paths(repository.read) == {*paths, b"new"}
+    assert tracked_paths(lambda path: b"DIRC damaged") == set()
