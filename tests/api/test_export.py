@@ -300,3 +300,27 @@ def test_the_command_writes_where_it_is_told(workspace, repository, mount):
         assert run("export", "--branch", "work", "-m", "note").stdout.startswith("made branch work")
         run("export", code=2)
     assert workspace.sh(repository, "git log -1 --format=%s work") == "note\n"
+
+
+@pytest.mark.modes("through")
+def test_exports_hold_tracked_files_and_name_outside_edits(workspace, repository, mount):
+    with mount() as view:
+        workspace.sh(view.path, "echo 2 | tee -a tracked.log new.log numbers; git add -f new.log")
+        workspace.sh(repository, "echo mine >> numbers")
+        patch = view.export_patch(io.BytesIO())
+        branch = view.export_branch("work")
+    assert (patch.files, branch.files, branch.mixed) == (3, 3, ["numbers"])
+    assert patch.notices == ["the patch also has edits from outside the view in numbers"]
+
+
+@one_mode
+def test_a_patch_replaces_no_file_of_the_project_but_a_patch(project, mount):
+    (project / "out").touch()
+    with mount() as view:
+        view.write("new", b"new\n")
+        for root in (view.path, project):
+            with pytest.raises(cowfs.UsageError, match="is not a patch"):
+                view.export_patch(root / "src/app.py")
+            view.export_patch(root / "out")
+    assert (project / "src/app.py").read_text() == "app\n"
+    assert "+new" in (project / "out").read_text()

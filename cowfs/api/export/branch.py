@@ -14,6 +14,7 @@ from typing import BinaryIO
 from msgspec import convert
 
 from cowfs.api.excerpts import Excerpts
+from cowfs.api.export import taints
 from cowfs.api.export.repository import Repository, locate
 from cowfs.api.export.scratch import Scratch
 from cowfs.api.export.topcommit import TopCommit, chunks
@@ -62,6 +63,7 @@ def export(session: Session, name: str, message: str | None) -> ExportedBranch:
             scratch, spool, head, first, prefix=repository.prefix, hash_name=repository.hash_name
         )
         top.gather(excerpts, changes)
+        mixed = sorted({*top.mixed, *taints.among(top.changes, taints.paths(session))})
         notices = [f"the view's {ref} is not exported" for ref in history.other_refs]
         tip = _commit(scratch, history.head, top, text, notices) if top else history.head
         commits = 0
@@ -75,7 +77,7 @@ def export(session: Session, name: str, message: str | None) -> ExportedBranch:
                 repository.add_branch(name, tip)
     session.call(messages.Checkpoints())  # Makes the mount show the branch.
     return ExportedBranch(
-        name, tip, commits, len(top), top.left_out, sorted(top.beyond), top.mixed, notices
+        name, tip, commits, len(top), top.left_out, sorted(top.beyond), mixed, notices
     )
 
 

@@ -7,6 +7,7 @@ from typing import BinaryIO
 from msgspec import convert
 
 from cowfs.api.excerpts import Excerpts
+from cowfs.api.export import taints
 from cowfs.api.export.files import replacing
 from cowfs.errors import PathError, UsageError
 from cowfs.results import ExportedPatch
@@ -15,10 +16,20 @@ from cowfs.service.locations import StrPath, holds, resolve
 from cowfs.service.mountpoints import mount_holding
 from cowfs.service.session import Session
 
+_OPENING = b"diff --git "
+
 
 def to_stream(session: Session, out: BinaryIO, *, everything: bool) -> ExportedPatch:
     request = messages.WholePatch("pending", everything)
-    return convert(session.call(request, sink=out.write), ExportedPatch)
+    exported = convert(session.call(request, sink=out.write), ExportedPatch)
+    if tainted := taints.paths(session):
+        changes = (e.change for e in Excerpts(session).inventory("pending", open_renamed=True))
+        held = (change for change in changes if everything or not change.ignored)
+        exported.notices.extend(
+            f"the patch also has edits from outside the view in {path}"
+            for path in taints.among(held, tainted)
+        )
+    return exported
 
 
 def to_file(session: Session, file: StrPath, *, everything: bool) -> ExportedPatch:
@@ -55,4 +66,18 @@ def _beside_the_view(session: Session, path: str) -> str:
             f"an abort would take back a patch at {relative}",
             hint="name a file outside the project",
         )
-    return os.path.join(record.project, relative)
+    target = os.path.join(record.project, relative)
+    if not _is_replaceable(target):
+        raise UsageError(
+            f"{relative} is not a patch, and no abort could bring it back",
+            hint="name a new file, or one outside the project",
+        )
+    return target
+
+
+def _is_replaceable(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            return file.read(len(_OPENING)) in (b"", _OPENING)
+    except FileNotFoundError:
+        return True

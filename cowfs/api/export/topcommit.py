@@ -40,6 +40,8 @@ class TopCommit:
         self._hash_name = hash_name
         self._deleted: list[bytes] = []
         self._written: list[tuple[bytes, bytes, Piece | str]] = []
+        self.changes: list[Change] = []
+        """Those that the branch holds, in this commit or in the view's own."""
         self.left_out = 0
         self.beyond: list[str] = []
         self.mixed: list[str] = []
@@ -49,6 +51,7 @@ class TopCommit:
 
     def gather(self, excerpts: Excerpts, changes: list[Change]) -> None:
         pending = self._concerned(changes)
+        self.changes = list(pending.values())
         # The view may have committed a change, and then put the file back as it was.
         differing = {path for path, _ in self._head.items() ^ self._first.items()}
         paths = sorted({*pending, *map(os.fsdecode, differing)})
