@@ -11,7 +11,7 @@ from cowfs.cli.arguments import Parser, split_verb, wants_json
 from cowfs.cli.attendant import Attendant
 from cowfs.cli.console import Console
 from cowfs.cli.context import Context
-from cowfs.errors import Error, UsageError
+from cowfs.errors import Error, PathError, UsageError
 
 # What a shell reports of a command that SIGPIPE ended.
 _PIPE_CLOSED = 141
@@ -84,7 +84,12 @@ def _run(console: Console, attendant: Attendant, arguments: list[str]) -> int:
             console.err.line(parser.format_help(), keep="\n")
         raise UsageError("no command was given", hint="`cowfs demo` shows cowfs at work")
     with closing(Context(console, options)) as context:
-        return verb.run(context, options) or 0
+        try:
+            return verb.run(context, options) or 0
+        except PathError as error:
+            if getattr(options, "paths", None):
+                error.exit_code = UsageError.exit_code
+            raise
 
 
 def _prepare_streams() -> None:

@@ -1,6 +1,7 @@
 """How the records that several verbs print are worded."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from cowfs.cli.console import Stream, Style, count
@@ -25,11 +26,22 @@ def changes(out: Stream, listed: Iterable[Change], *, indent: str = "") -> None:
 
 
 def some_changes(out: Stream, listed: Sequence[Change], *, everything: bool) -> None:
-    """On a terminal only the first, unless `everything`."""
-    limit = len(listed) if everything or not out.is_terminal else _NAMED_ON_A_TERMINAL
-    changes(out, listed[:limit], indent="  ")
-    if len(listed) > limit:
-        out.line(f"  and {len(listed) - limit:,} more")
+    """On a terminal only the first, unless `everything`. Each `.git` is one line, at the end."""
+    named = [change for change in listed if _git_fold(change) is None]
+    limit = len(named) if everything or not out.is_terminal else _NAMED_ON_A_TERMINAL
+    changes(out, named[:limit], indent="  ")
+    if len(named) > limit:
+        out.line(f"  and {len(named) - limit:,} more")
+    for fold, number in sorted(Counter(filter(None, map(_git_fold, listed))).items()):
+        out.labelled("  modified", STYLES["modified"], f"{fold}  {count(number, 'change')}")
+
+
+def _git_fold(change: Change) -> str | None:
+    """The `.git` that a change stays within. A sensitive change is never folded."""
+    above, git, _ = f"/{change.path}".partition("/.git/")
+    fold = (above + git)[1:]
+    stays = (change.old_path or change.path).startswith(fold)
+    return fold if git and stays and not change.sensitive else None
 
 
 def completed(out: Stream, paths: Sequence[str]) -> None:
