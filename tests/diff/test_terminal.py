@@ -74,6 +74,6 @@ def test_a_pipe_gets_folds_as_comments_and_hears_what_is_missing(workspace, view
     with (view.path / "huge").open("wb") as file:
         file.truncate(100 << 20)
     done = view.cowfs("diff")
-    assert done.stdout.endswith("\n# x\\ndiff --git a b/  +1 file\n")
+    assert done.stdout.endswith("\n# x\\ndiff --git a b/  +1 file, hidden by a new ignore rule\n")
     assert all(line.startswith("# ") for line in done.stdout.splitlines())
     assert "only as comments" in done.stderr and "huge: too large for a patch" in done.stderr
