@@ -324,3 +324,13 @@ def test_a_patch_replaces_no_file_of_the_project_but_a_patch(project, mount):
             view.export_patch(root / "out")
     assert (project / "src/app.py").read_text() == "app\n"
     assert "+new" in (project / "out").read_text()
+
+
+@one_mode
+def test_a_patch_names_what_it_lacks_though_an_outer_index_has_it(workspace, repository, mount):
+    workspace.sh(repository, "cp .gitignore tracked.log src; git add -f src")
+    with mount(repository / "src") as view:
+        view.write("tracked.log", b"2\n")
+        view.write("loose.log", b"2\n")
+        exported = view.export_patch(io.BytesIO())
+    assert exported.notices == ["tracked.log is left out as ignored, though git tracks it"]

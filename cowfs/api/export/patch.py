@@ -9,7 +9,8 @@ from msgspec import convert
 from cowfs.api.excerpts import Excerpts
 from cowfs.api.export import taints
 from cowfs.api.export.files import replacing
-from cowfs.errors import PathError, UsageError
+from cowfs.api.export.repository import locate
+from cowfs.errors import Error, PathError, UsageError
 from cowfs.results import ExportedPatch
 from cowfs.service import attendance, messages
 from cowfs.service.locations import StrPath, holds, resolve
@@ -29,7 +30,24 @@ def to_stream(session: Session, out: BinaryIO, *, everything: bool) -> ExportedP
             f"the patch also has edits from outside the view in {path}"
             for path in taints.among(held, tainted)
         )
+    if exported.left_out:
+        exported.notices.extend(
+            f"{path} is left out as ignored, though git tracks it" for path in _missed(session)
+        )
     return exported
+
+
+def _missed(session: Session) -> list[str]:
+    """The view knows only the indexes within it: not a linked worktree's, nor one from above."""
+    project = session.record.project
+    if os.path.isdir(os.path.join(project, ".git")):
+        return []
+    try:
+        tracked = locate(project).tracked()
+    except (Error, OSError):
+        return []
+    changes = (entry.change for entry in Excerpts(session).inventory("pending"))
+    return [c.path for c in changes if c.ignored and os.fsencode(c.path) in tracked]
 
 
 def to_file(session: Session, file: StrPath, *, everything: bool) -> ExportedPatch:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cowfs.api.export.files import replacing
 from cowfs.errors import BusyError, UnavailableError, UsageError
-from cowfs.review.gitfiles import read_head
+from cowfs.review.gitfiles import read_head, tracked_paths
 from cowfs.review.gitrefs import Namespace, is_object_id, parse_packed, target
 from cowfs.service import attendance
 
@@ -34,6 +34,11 @@ class Repository:
 
         value = (read_head(read) or b"").rpartition(b" ")[2]
         return value.decode() if is_object_id(value) else None
+
+    def tracked(self) -> set[bytes]:
+        """The project's paths in the index."""
+        paths = tracked_paths(lambda name: _read(self.own / os.fsdecode(name)))
+        return {path.removeprefix(self.prefix) for path in paths if path.startswith(self.prefix)}
 
     def require_free(self, branch: str) -> None:
         ref = b"refs/heads/" + os.fsencode(branch)
