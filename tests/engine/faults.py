@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import traceback
 
 from cowfs.disk import attributes, data, entries, flushing
 from cowfs.engine.nodes import failure
@@ -67,6 +68,8 @@ def killed_at(count, action):
             with striking(count, lambda: os._exit(_KILLED)):
                 action()
             status = 0
+        except Exception:
+            traceback.print_exc()
         finally:
             os._exit(status)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

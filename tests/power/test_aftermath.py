@@ -194,7 +194,8 @@ def test_a_fast_commit_is_on_the_disk_once_the_view_is_closed(disk, after_cut):
 
 def test_a_fast_commit_that_the_cut_tore_is_reported_and_can_be_undone(disk, after_cut):
     def work(subject):
-        subject.do("save", "b", b"saved by a rename")
+        subject.do("save", "b.new", b"saved by a rename")
+        subject.do("rename", "b.new", "b")
         disk.flush()
         subject.verb("commit")
 

@@ -128,11 +128,13 @@ class Publisher:
                 project.store.journal.put(UNTIDY, one(project.timeline.epoch + 1), [])
                 project.revert(commit, past, steps, undoing.pid)
                 project.barriers.pay_if_strict()
-                self._note_returned(project)
+                with contextlib.suppress(OSError):  # The next turn tries again.
+                    self._note_returned(project)
                 self._tidy(project)
 
     def was_reverted(self, publish: int) -> bool:
         with self._turn() as project:
+            self._note_returned(project)  # Recovery is not over while large files are unreadable.
             return bool(project.store.journal.get(REVERTED, one(publish)))
 
     def collect(self, *, everything: bool) -> None:
@@ -143,6 +145,7 @@ class Publisher:
     def was_published(self) -> bool:
         """After a kill: whether the publish in flight got as far as its commit."""
         with self._turn() as project:
+            self._note_returned(project)  # Recovery is not over while large files are unreadable.
             return project.store.journal.get(RECEIPTS, self._uid) == self._journal.get(
                 PUBLISHING, b""
             )
@@ -212,7 +215,8 @@ class Publisher:
             self._expect_return(project, past, steps)
             project.timeline.expect(Purport(), [])
             project.rewind(past, steps, os.getpid())
-        self._note_returned(project)
+        with contextlib.suppress(OSError):  # The next turn tries again.
+            self._note_returned(project)
 
     def _expect_return(self, project: ThroughEngine, past: Past, steps: Plan) -> None:
         """The files that a rewind puts back get new ctimes, and the views must not take those for
@@ -226,14 +230,13 @@ class Publisher:
         returned = journal.get(UNNOTED, b"")
         if returned is None:
             return
-        with contextlib.suppress(OSError):  # The next turn tries again.
-            for epoch, _ in list(journal.scan(UNTIDY)):
-                self._drop_links(project, epoch)  # First, since it changes ctimes once more.
-            for node in filter(None, map(resolver.node, returned)):
-                known = project.parts.ledger.require(node.id).stamp
-                if node.kind == stat.S_IFREG and stamp_of(project.parts.live.status(node)) == known:
-                    self._note(project, node, ROLLED_BACK)
-            journal.put(UNNOTED, b"", None)
+        for epoch, _ in list(journal.scan(UNTIDY)):
+            self._drop_links(project, epoch)  # First, since it changes ctimes once more.
+        for node in filter(None, map(resolver.node, returned)):
+            known = project.parts.ledger.require(node.id).stamp
+            if node.kind == stat.S_IFREG and stamp_of(project.parts.live.status(node)) == known:
+                self._note(project, node, ROLLED_BACK)
+        journal.put(UNNOTED, b"", None)
 
     def _note(self, project: ThroughEngine, node: Node, note: bytes) -> None:
         path = self._parts.commons.note_version(project.parts.live.status(node), note)
