@@ -14,13 +14,14 @@ import pytest
 pytest.register_assert_rewrite("tests.support", "tests.model")
 
 from tests.support.cli import Cli  # noqa: E402
+from tests.support.layouts import crowded  # noqa: E402
 from tests.support.modes import MODES  # noqa: E402
 from tests.support.unprivileged import CHECKOUT  # noqa: E402
 from tests.support.view import View  # noqa: E402
 from tests.support.workspace import SETTING_PREFIXES, Workspace  # noqa: E402
 
 _WATCHDOG_GRACE = 15
-# Combinations whose every parameter also runs in another.
+# Combinations that add little to those that always run.
 _LONG_ONLY = [
     {"mode": "through", "terms": "strict"},
     {"mode": "private", "terms": "fast"},
@@ -28,6 +29,9 @@ _LONG_ONLY = [
     {"place": "plain", "age": "new"},
     {"place": "private", "age": "new"},
     {"place": "published", "age": "new", "file": "large"},
+    {"place": "through", "age": "new", "layout": crowded},
+    {"place": "published", "age": "new", "layout": crowded},
+    {"barrier": "deletions from layers"},  # Only rare cuts miss this one.
     {"any_bench": "other-filesystem", "code": errno.EIO},
     {"any_bench": "same-filesystem", "code": errno.ENOSPC, "lasting": True},
 ]

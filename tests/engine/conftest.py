@@ -69,6 +69,12 @@ class PrivateBench(Bench):
         )
 
 
+@pytest.fixture
+def stride(request):
+    """Where each round is costly, only --long strikes every call."""
+    return 1 if request.config.option.long else 4
+
+
 @pytest.fixture(params=["fast", "strict"])
 def durability(request, monkeypatch):
     monkeypatch.setattr(Bench, "terms", Terms(durability=request.param))

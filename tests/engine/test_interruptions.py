@@ -75,10 +75,10 @@ def test_abort_is_exact_after_a_failure_at_any_point_of_the_work(any_bench, code
     assert count > 3 * len(WORK)
 
 
-def test_a_killed_abort_ends_wholly_done_or_wholly_not(any_bench):
+def test_a_killed_abort_ends_wholly_done_or_wholly_not(any_bench, stride):
     bench, baseline = any_bench, snapshot(any_bench.project)
     endings = set()
-    for count in itertools.count(1):
+    for count in itertools.count(1, stride):
         work(bench)
         changed = snapshot(bench.project)
         killed = in_child(bench, count, bench.abort)
@@ -99,9 +99,9 @@ def test_a_killed_abort_ends_wholly_done_or_wholly_not(any_bench):
 
 @pytest.mark.parametrize("lasting", [False, True], ids=["once", "from-then-on"])
 @pytest.mark.parametrize("code", [errno.EIO, errno.ENOSPC])
-def test_a_failed_abort_ends_wholly_done_or_wholly_not(any_bench, code, lasting):
+def test_a_failed_abort_ends_wholly_done_or_wholly_not(any_bench, code, lasting, stride):
     bench, baseline = any_bench, snapshot(any_bench.project)
-    for count in itertools.count(1):
+    for count in itertools.count(1 + (2 * lasting + (code == errno.EIO)) % stride, stride):
         work(bench)
         changed, pending = snapshot(bench.project), bench.changes()
         with failing(count, code, lasting=lasting) as struck:

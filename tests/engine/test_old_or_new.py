@@ -32,14 +32,14 @@ def states(tmp_path):
 
 
 @pytest.fixture
-def rounds(request, tmp_path, mode, durability, fault):
-    """Fresh views, each with the number of the call to strike. Without --long, every third call
-    gets this kind of fault."""
-    stride = 1 if request.config.option.long else len(FAULTS)
+def rounds(tmp_path, mode, durability, fault, stride):
+    """Fresh views, each with the number of the call to strike. Without --long, the faults take
+    turns."""
+    step = 1 if stride == 1 else stride * len(FAULTS)
     top = tmp_path / "round"
 
     def benches():
-        for count in itertools.count(FAULTS.index(fault) % stride + 1, stride):
+        for count in itertools.count(FAULTS.index(fault) * stride % step + 1, step):
             shutil.rmtree(top, ignore_errors=True)
             bench = (Bench if mode == "through" else PrivateBench)(top / "project", top / "store")
             with contextlib.closing(bench):

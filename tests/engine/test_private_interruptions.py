@@ -48,7 +48,7 @@ def ends_whole(bench, before, expected):
     return done
 
 
-@pytest.mark.parametrize("first", range(1, STRIDE + 1))
+@pytest.mark.parametrize("first", [1, *(pytest.param(n, marks=pytest.mark.long) for n in (2, 3))])
 def test_a_killed_publish_ends_wholly_done_or_wholly_not(private, tmp_path, expected, first):
     endings = set()
     for bench, count in rounds(private, tmp_path, first):

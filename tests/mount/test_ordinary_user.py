@@ -33,7 +33,7 @@ def test_suite_passes_without_privilege(workspace: Workspace, part: str) -> None
     tests = [Path("tests", name) for name in PARTS[part]]
     options = ["-q", "--tb=short", "-p", "no:cacheprovider", f"--basetemp={home}/tmp"]
     # Root has run these. Permissions bind a private view where it copies and publishes old files.
-    repeats = "plain or private-old or private-new or published-new"
+    repeats = "plain or private-old or private-new or through-new or published-new or crowded"
     selection = ["-k", f"unprivileged or not ({repeats})"]
     done = subprocess.run(
         [*become, sys.executable, "-m", "pytest", *options, *selection, *tests],
