@@ -5,6 +5,7 @@ import errno
 import os
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -39,12 +40,14 @@ _LONG_ONLY = [
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--long", action="store_true", help="run every combination of parameters")
+    parser.addoption("--sample", action="store_true", help="run a third of the cases that mount")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "root: only root can set this up")
     config.addinivalue_line("markers", "unprivileged: has a meaning only for an ordinary user")
     config.addinivalue_line("markers", "long: runs only with --long")
+    config.addinivalue_line("markers", "unsampled: --sample runs every case")
     config.addinivalue_line("markers", "modes(*names): run in these modes instead of all")
     Cli.forks = not config.option.long
     # Under PYTHONDONTWRITEBYTECODE, each of some thousands of commands would compile cowfs anew.
@@ -73,6 +76,26 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
     config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
     items[:] = [item for item in items if not is_left_out(item)]
+    if config.option.sample:
+        spared = set(_beyond_the_sample(items))
+        config.hook.pytest_deselected(items=[item for item in items if item in spared])
+        items[:] = [item for item in items if item not in spared]
+
+
+def _beyond_the_sample(items: list[pytest.Item]) -> Iterator[pytest.Item]:
+    """Each test that mounts keeps every third case, and starts one later than its neighbour."""
+    tests = defaultdict(list)
+    for item in items:
+        if {"workspace", "tree"} & {*item.fixturenames} and not item.get_closest_marker(
+            "unsampled"
+        ):
+            if hasattr(item, "callspec") and item.callspec.params.get("place") == "plain":
+                yield item  # It tests only the test.
+            else:
+                tests[item.nodeid.partition("[")[0]].append(item)
+    for turn, cases in enumerate(tests.values()):
+        kept = cases[turn % min(3, len(cases)) :: 3]
+        yield from (case for case in cases if case not in kept)
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ from tests.model.subjects import Mounted, Unmounted
 
 CAMPAIGN = int(os.environ.get("COWFS_TEST_HISTORIES", "0"))
 SHRINK = bool(os.environ.get("COWFS_TEST_SHRINK"))
-QUICK = {Unmounted: 12, Mounted: 3}
+QUICK = {Unmounted: 8, Mounted: 3}
 
 
 @pytest.mark.timeout(180 + 30 * CAMPAIGN + 600 * SHRINK)

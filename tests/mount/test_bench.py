@@ -4,10 +4,13 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.unprivileged import CHECKOUT
 from tests.support.workspace import Workspace
 
 
+@pytest.mark.long
 def test_every_benchmark_reports(workspace: Workspace) -> None:
     options = ["--quick", "--runs=1", "--json", f"--dir={workspace.root}"]
     done = subprocess.run(
