@@ -58,6 +58,9 @@ class Stream:
 
     def spans(self, *spans: tuple[str, Style | None], keep: str = "") -> None:
         """One line, in several styles."""
+        if not self._coloured:
+            self.line("".join([text for text, _ in spans]), keep=keep)
+            return
         painted = [self._paint(escape(text, keep=keep), style) for text, style in spans if text]
         self.file.write("".join(painted) + "\n")
 

@@ -74,7 +74,7 @@ def content(version: Version | None) -> bytes:
 
 def git_refuses(path: bytes) -> bool:
     """Whether `git apply` rejects any patch that names this path."""
-    return _GIT_DIRECTORY.search(path) is not None
+    return b"git" in path.lower() and _GIT_DIRECTORY.search(path) is not None
 
 
 def write_marker(out: BinaryIO, old: Version | None, new: Version | None) -> None:

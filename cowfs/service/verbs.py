@@ -1,7 +1,10 @@
 """What each request does. The daemon runs these, and so does a client of an unmounted view."""
 
+import contextlib
+import gc
 import io
 import os
+from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, assert_never, cast
 
@@ -42,9 +45,11 @@ def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None 
         case messages.Warnings():
             return Reply(workspace.warnings(in_place=view.record.in_place))
         case messages.Diff():
-            return Reply(workspace.diff(**msgspec.structs.asdict(request)))
+            with _uncollected():
+                return Reply(workspace.diff(**msgspec.structs.asdict(request)))
         case messages.Patch() | messages.Report():
-            return _patch(workspace, view, request)
+            with _uncollected():
+                return _patch(workspace, view, request)
         case messages.Excerpt():
             from cowfs.service import excerpts
 
@@ -145,6 +150,18 @@ def status(workspace: Workspace, view: Entry, watching: str | None) -> messages.
         quota=workspace.engine.quota.limit,
         **msgspec.structs.asdict(summary),
     )
+
+
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """A large diff makes millions of objects, which the cycle collector would keep walking."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _patch(workspace: Workspace, view: Entry, request: messages.Patch | messages.Report) -> Reply:
