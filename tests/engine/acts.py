@@ -11,6 +11,8 @@ from pathlib import Path
 from cowfs.engine.nodes import Caller, failure
 
 PID = 4242
+# An ordinary user's write clears setgid. For a mount the kernel sees to that, not the engine.
+_SHARED = 0o775 if os.geteuid() else 0o2775
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -240,7 +242,7 @@ def operation_among(chance, directories, files, others):
             ("write", file, offset, b"text\n"),
             ("truncate", file, offset),
             ("fallocate", file, chance.choice([0, 3]), offset, 20_000),
-            ("chmod", plain, chance.choice([0o700, 0o755, 0o2775])),
+            ("chmod", plain, chance.choice([0o700, 0o755, _SHARED])),
             ("utime", anything, chance.randrange(1 << 60)),
             chance.choice(
                 [("setxattr", plain, b"user.a", b"2"), ("removexattr", plain, b"user.a")]

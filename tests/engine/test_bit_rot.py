@@ -7,10 +7,10 @@ matters and the verb gives the right result.
 import collections
 import os
 import random
-import shutil
 
 import pytest
 
+from cowfs.disk.removal import remove_tree
 from cowfs.errors import DamagedStoreError, StoreFormatError
 from tests.engine.acts import plain_tree
 from tests.engine.conftest import Bench, PrivateBench
@@ -77,7 +77,7 @@ def one_round(top, mode, chance):
 def test_damage_is_reported_by_name_and_never_reaches_the_project(tmp_path, mode):
     outcomes = collections.Counter()
     for seed in range(FIRST, FIRST + FLIPS):
-        shutil.rmtree(tmp_path / "round", ignore_errors=True)
+        remove_tree(str(tmp_path / "round"))
         try:
             outcomes[one_round(tmp_path / "round", mode, random.Random(seed))] += 1
         except Exception as error:

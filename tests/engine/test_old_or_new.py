@@ -6,10 +6,10 @@ Whatever the mode and durability, the view then shows the state before or the st
 import contextlib
 import errno
 import itertools
-import shutil
 
 import pytest
 
+from cowfs.disk.removal import remove_tree
 from cowfs.errors import Error
 from tests.engine.acts import OnDirectory, outcome, plain_tree, populate
 from tests.engine.conftest import Bench, PrivateBench
@@ -40,7 +40,7 @@ def rounds(tmp_path, mode, durability, fault, stride):
 
     def benches():
         for count in itertools.count(FAULTS.index(fault) * stride % step + 1, step):
-            shutil.rmtree(top, ignore_errors=True)
+            remove_tree(str(top))
             bench = (Bench if mode == "through" else PrivateBench)(top / "project", top / "store")
             with contextlib.closing(bench):
                 yield bench, count

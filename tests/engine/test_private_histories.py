@@ -1,12 +1,12 @@
 """Seeded random histories of private views, with a plain directory as the model."""
 
 import random
-import shutil
 import subprocess
 from io import BytesIO
 
 import pytest
 
+from cowfs.disk.removal import remove_tree
 from cowfs.engine.terms import Terms
 from cowfs.errors import ConflictError
 from tests.engine.acts import PID, OnDirectory, outcome, plain_tree, populate, random_operation
@@ -16,7 +16,7 @@ from tests.support.snapshot import assert_same, snapshot
 
 
 def copy(source, target):
-    shutil.rmtree(target, ignore_errors=True)
+    remove_tree(str(target))
     subprocess.run(["cp", "-a", "--sparse=never", source, target], check=True)
     return target
 

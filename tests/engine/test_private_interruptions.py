@@ -2,10 +2,10 @@
 
 import errno
 import itertools
-import shutil
 
 import pytest
 
+from cowfs.disk.removal import remove_tree
 from cowfs.errors import Error
 from tests.engine.acts import OnDirectory, plain_tree, populate
 from tests.engine.faults import failing
@@ -34,7 +34,7 @@ def rounds(private, tmp_path, first):
         yield bench, count
         bench.close()
         for name in ("project", "one", "other", "commons"):
-            shutil.rmtree(tmp_path / name, ignore_errors=True)
+            remove_tree(str(tmp_path / name))
 
 
 def ends_whole(bench, before, expected):

@@ -7,10 +7,10 @@ Without --long, few calls are struck; COWFS_TEST_STRIDE=2 strikes every second, 
 import contextlib
 import itertools
 import os
-import shutil
 
 import pytest
 
+from cowfs.disk.removal import remove_tree
 from tests.engine.acts import PID, plain_tree
 from tests.engine.conftest import Bench, PrivateBench
 from tests.engine.test_interruptions import WORK
@@ -71,7 +71,7 @@ def test_a_verb_or_its_undo(request, tmp_path, mode, durability, case):
 
     @contextlib.contextmanager
     def prepared():
-        shutil.rmtree(top, ignore_errors=True)
+        remove_tree(str(top))
         bench = (Bench if mode == "through" else PrivateBench)(top / "project", top / "store")
         with contextlib.closing(bench):
             work(bench, WORK[:2])

@@ -12,6 +12,7 @@ import shutil
 import pytest
 
 from cowfs.disk import attributes, data, entries, flushing
+from cowfs.disk.removal import remove_tree
 from cowfs.engine.terms import Terms
 from cowfs.errors import Error
 from tests.engine.acts import PID, outcome
@@ -126,6 +127,9 @@ class Swap:
         self.made = [path for path in found if path.is_dir() and path.resolve() == path]
         for number, path in enumerate(self.made):
             make_decoy(path, self.decoys / str(number))
+            for directory in (path, path.parent):
+                if not os.access(directory, os.W_OK):
+                    directory.chmod(0o700)
             if self._fate == "moved":
                 path.rename(self._project / f"aside-{number}")
             else:
@@ -175,6 +179,6 @@ def test_no_write_follows_a_swapped_directory(tmp_path, request, monkeypatch, ki
         if swap.made:
             assert state_of(swap.decoys) == swap.state, f"{root.name}: {calls[number - 1]}"
             swapped += 1
-        shutil.rmtree(root, ignore_errors=True)
+        remove_tree(str(root))
     print(f"{total} calls, {swapped} swaps")
     assert swapped >= 2

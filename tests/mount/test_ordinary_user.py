@@ -13,6 +13,7 @@ from tests.support.workspace import Workspace
 PARTS = {
     "posix": [f"posix/test_{name}.py" for name in ("permissions", "acls", "metadata")],
     "mounting": ["mount/test_unprivileged.py", "mount/test_in_place.py"],
+    "history": ["engine/test_history.py"],
     "publishing": ["private/test_unprivileged.py"],
 }
 

@@ -91,15 +91,16 @@ class Reclaimer(History):
         if found is None:
             return
         node, status = found
+        ours = parts.ledger.identify(node) == object_id
         if stat.S_ISDIR(status.st_mode):
-            node.held = True
-            parts.live.ease(node, stat.S_IWUSR)
+            if ours:
+                node.held = True
+                parts.live.ease(node, stat.S_IWUSR)
             entries.rename(self._store.held, name, self._store.trash, name)
             parts.easing.restore()
             parts.descriptors.close_cached()
             node.held = False
             return
-        ours = parts.ledger.identify(node) == object_id
         if ours:
             node.held = True
             parts.ledger.observe(node, status)
