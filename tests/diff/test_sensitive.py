@@ -133,10 +133,10 @@ def test_a_rename_counts_for_what_it_makes_of_a_directorys_contents(subject):
 
 
 def test_a_hook_is_one_wherever_the_repository_takes_it_from(subject):
-    config = b"[core]\nhooksPath = .githooks\n[include]\npath = ../shared.ini\n"
+    config = b"[core]\nhooksPath = .githooks\n[include]\npath = ../team.ini\n"
     view = subject({**PROJECT, ".git/config": config, ".git/hooks/commit-msg": "../../tool"})
-    view.put({".githooks/pre-commit": b"run", "tool": b"run", "shared.ini": PAGER, "x.ini": PAGER})
-    assert view.sensitive().keys() == {".githooks/pre-commit", "tool", "shared.ini"}
+    view.put({".githooks/pre-commit": b"run", "tool": b"run", "team.ini": PAGER, "x.ini": PAGER})
+    assert view.sensitive().keys() == {".githooks/pre-commit", "tool", "team.ini"}
 
 
 def test_the_settings_count_also_behind_a_link(subject):
