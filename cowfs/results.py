@@ -204,6 +204,16 @@ class ExportedBranch(Struct, frozen=True):
     notices: list[str]
 
 
+class Denial(Struct, frozen=True):
+    """Something that the policy kept from a command. `remedy` is the flag or setting that would
+    allow it, if one would."""
+
+    kind: Literal["read", "write", "network", "env"]
+    target: str
+    reason: str
+    remedy: str | None = None
+
+
 class Problem(Struct, frozen=True):
     """Damage that `check` found: the file in the store, and the project path that depends on it."""
 
