@@ -88,7 +88,7 @@ def has_wildcard(pattern: str) -> bool:
 def path_covers(wide: str, narrow: str) -> bool:
     if ".." in narrow.split("/"):
         return wide == narrow
-    wide, narrow = (posixpath.normpath(path.removesuffix("**") or ".") for path in (wide, narrow))
+    wide, narrow = (posixpath.normpath(re.sub(r"(^|/)\*\*$", r"\1", p)) for p in (wide, narrow))
     if wide == ".":
         return not narrow.startswith(("/", "~", "$"))
     return narrow == wide or narrow.startswith(wide.rstrip("/") + "/")
