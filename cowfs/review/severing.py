@@ -9,11 +9,26 @@ import os
 import stat
 from collections.abc import Collection
 
+from msgspec import Struct
+
 from cowfs.engine.engine import Engine
-from cowfs.engine.nodes import Caller
+from cowfs.engine.nodes import Caller, Node
 from cowfs.engine.selection import NEW, OLD, Name, Outline, lies_under
+from cowfs.errors import Error
+from cowfs.store.table import Table
 
 _LARGEST = 8 << 20
+
+
+class Copy(Struct, frozen=True, array_like=True):
+    """A name that a copy has only until it takes the backup's."""
+
+    directory: bytes
+    name: bytes
+    pid: int
+
+
+COPY = Table(b"L", Copy)
 
 
 def backups(outline: Outline, tops: Collection[bytes]) -> dict[int, bytes]:
@@ -36,13 +51,12 @@ def backups(outline: Outline, tops: Collection[bytes]) -> dict[int, bytes]:
 
 def sever(engine: Engine, path: bytes, pid: int) -> None:
     """Replace a file by a copy that differs in nothing but its inode."""
-    *above, name = path.split(b"/")
-    directory = engine.root
-    for part in above:
-        directory = (engine.lookup(directory, part) or (directory,))[0]
-    node, status = engine.lookup(directory, name) or (None, None)
-    if node is None or status is None or status.st_nlink > 1:
+    above, _, name = path.rpartition(b"/")
+    directory = _directory(engine, above)
+    found = None if directory is None else engine.lookup(directory, name)
+    if directory is None or found is None or found[1].st_nlink > 1:
         return
+    node, status = found
     files, caller = engine.files, Caller(pid, status.st_uid, status.st_gid, 0)
     content, done = files.read(node, 0, status.st_size), 0
     copy, _ = engine.naming.make_nameless(directory, stat.S_IFREG | 0o600, caller)
@@ -54,7 +68,41 @@ def sever(engine: Engine, path: bytes, pid: int) -> None:
     files.set_mode(copy, stat.S_IMODE(status.st_mode), pid)
     files.set_times(copy, status.st_atime_ns, status.st_mtime_ns, pid)
     beside = b".cowfs-copy-" + os.urandom(4).hex().encode()
-    engine.naming.link(copy, directory, beside, pid)
-    engine.naming.rename(directory, beside, directory, name, 0, pid)
-    engine.caches.stale_entry(directory, name)
+    engine.store.journal.put(COPY, b"", Copy(above, beside, pid))
+    try:
+        engine.save()
+        engine.naming.link(copy, directory, beside, pid)
+        engine.flush()  # Else a power cut could leave an empty copy under the backup's name.
+        engine.naming.rename(directory, beside, directory, name, 0, pid)
+    finally:
+        engine.caches.stale_entry(directory, name)
+        remove_stray(engine)
     engine.prepare()
+
+
+def may_have_stray(engine: Engine) -> bool:
+    return engine.store.journal.get(COPY, b"") is not None
+
+
+def remove_stray(engine: Engine) -> None:
+    """A stray harms nothing, so a failure stops no verb: the next one tries again."""
+    copy = engine.store.journal.get(COPY, b"")
+    if copy is None:
+        return
+    with contextlib.suppress(Error, OSError):
+        directory = _directory(engine, copy.directory)
+        if directory is not None and engine.lookup(directory, copy.name):
+            engine.caches.stale_entry(directory, copy.name)
+            engine.naming.unlink(directory, copy.name, copy.pid)
+        engine.flush()
+        engine.store.journal.put(COPY, b"", None)
+
+
+def _directory(engine: Engine, path: bytes) -> Node | None:
+    directory = engine.root
+    for name in filter(None, path.split(b"/")):
+        found = engine.lookup(directory, name)
+        if found is None or not found[0].is_directory:
+            return None
+        directory = found[0]
+    return directory

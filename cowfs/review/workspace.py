@@ -35,7 +35,7 @@ from cowfs.results import (
     Undone,
     Updated,
 )
-from cowfs.review import coverage, paths
+from cowfs.review import coverage, paths, severing
 from cowfs.review.changes import differences
 from cowfs.review.orders import AbortOrder, CommitOrder, UndoOrder
 from cowfs.review.rewriting import REWRITE
@@ -58,8 +58,8 @@ class Workspace(ABC):
         self._conventions = conventions
         self._timeline = engine.timeline
         self.engine = engine
-        if self._is_rewriting():
-            engine.put_on_hold(True)
+        if self._is_rewriting() or severing.may_have_stray(engine):
+            engine.put_on_hold(self._is_rewriting())
             with contextlib.suppress(Error, OSError), self._verb():
                 pass  # If that fails to finish it, the next verb has someone to tell.
 
@@ -74,6 +74,7 @@ class Workspace(ABC):
                 if self._is_rewriting():
                     self.engine.put_on_hold(False)
                     self._settler.finish_rewrite()
+                severing.remove_stray(self.engine)
                 yield
             finally:
                 # Finishing it later would overwrite what was written in between.
