@@ -13,9 +13,10 @@ native = Extension(
     include_dirs=["native"],
     extra_compile_args=["-fvisibility=hidden"],
 )
+linux = find_packages("platform/linux")
 
 setup(
-    packages=[*find_packages(include=["cowfs", "cowfs.*"]), "cowfs_linux"],
+    packages=[*find_packages(include=["cowfs", "cowfs.*"]), *linux],
     package_dir={"cowfs": "cowfs", "cowfs_linux": "platform/linux/cowfs_linux"},
     package_data={"": ["py.typed", "*.pyi"]},
     ext_modules=[native] if sources and sys.platform == "linux" else [],

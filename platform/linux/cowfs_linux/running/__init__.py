@@ -1,0 +1,1 @@
+"""The enclosures of Linux: a mount namespace, bubblewrap and containers."""
