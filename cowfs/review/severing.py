@@ -28,7 +28,7 @@ class Copy(Struct, frozen=True, array_like=True):
     pid: int
 
 
-COPY = Table(b"L", Copy)
+COPY = Table(b"=", Copy)
 
 
 def backups(outline: Outline, tops: Collection[bytes]) -> dict[int, bytes]:
