@@ -94,7 +94,7 @@ class Engine(ABC):
 
     def attach(self, adapter: Adapter) -> None:
         self.caches.adapter = adapter
-        # Else the first getattr would set off an invalidation that makes the kernel discard it.
+        # Else the first getattr would set off a needless invalidation.
         self._live.refresh(self.root)
         self.root.lookups = 1
         for node in list(self.nodes.by_number.values()):

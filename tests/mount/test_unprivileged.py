@@ -1,6 +1,8 @@
 """An ordinary user's view: mounted by fusermount3, with a daemon that permissions bind."""
 
 import os
+import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,10 +18,39 @@ from tests.support.workspace import Workspace
 
 pytestmark = pytest.mark.unprivileged
 
+CHURN = """
+import os
+print(flush=True)
+while True:
+    os.utime(".")
+"""
+
 
 def test_very_first_access_is_allowed(view: View) -> None:
     """Until something asks for its attributes, the kernel takes a mount's root to be root's."""
     assert (view.path / "a").read_text() == "a"
+
+
+@pytest.mark.modes("private")
+def test_very_first_access_is_allowed_amid_outside_edits(view: View) -> None:
+    """The kernel discards attributes that cross an invalidation, and judges by those it had."""
+    command = [sys.executable, "-c", CHURN]
+    with subprocess.Popen(command, cwd=view.project, stdout=subprocess.PIPE) as churn:
+        try:
+            assert churn.stdout and churn.stdout.readline()
+            for _ in range(4):
+                view.remount()
+                assert (view.path / "a").read_text() == "a"
+        finally:
+            churn.kill()
+
+
+def test_root_follows_outside_edits_before_and_after_the_first_access(view: View) -> None:
+    for bits in (0o750, 0o700, 0o755):
+        assert view.path.stat().st_mode & 0o777 != bits
+        view.project.chmod(bits)
+        assert comes_true(lambda bits=bits: view.path.stat().st_mode & 0o777 == bits)
+        assert "a" in os.listdir(view.path)
 
 
 def test_daemon_has_no_privilege_and_recovers_from_a_kill(view: View, baseline: Snapshot) -> None:

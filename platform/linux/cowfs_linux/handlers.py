@@ -82,6 +82,7 @@ class Handlers:
         lead = protocol.DIRENT_SIZE + (protocol.ENTRY_SIZE if plus else 0)
         with self._engine:
             directory = self._nodes[number]
+            self._invalidator.root_is_known = True
             for name, position in self._listings.after(directory, offset):
                 size = (lead + len(name) + 7) & ~7
                 if size > room:
@@ -157,6 +158,8 @@ class Handlers:
             return self._attributes(self._nodes[number])
 
     def _attributes(self, node: Node) -> tuple[Status, int]:
+        if node is self._engine.root and not self._invalidator.root_is_known:
+            return self._engine.status(node), 0
         return self._engine.status(node), LONG_MS if node.watched else SHORT_MS
 
     def setattr(

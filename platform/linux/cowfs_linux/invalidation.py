@@ -31,6 +31,9 @@ class Invalidator:
         self._drops_absent = False
         self._probes_left = _MOST_PROBES
         self._probe: tuple[Node, bytes, int] | None = None
+        self.root_is_known = False
+        """The kernel starts with a root of mode 0, and discards attributes that cross an
+        invalidation. So until somebody has got in, the root's are neither cached nor dropped."""
 
     def adapt(self, minor: int, can_expire: bool) -> None:
         # A plain invalidation breaks getcwd below the entry and detaches the mounts there.
@@ -54,6 +57,7 @@ class Invalidator:
                 self._engine.caches.stale_entry(directory, name)
 
     def note_lookup(self, directory: Node, name: bytes) -> None:
+        self.root_is_known = True
         if self._is_due((directory, name)):
             self._told[directory, name] = directory.children.get(name)
 
@@ -78,6 +82,9 @@ class Invalidator:
             contents, caches.contents = caches.contents, set()
             attributes, caches.attributes = caches.attributes - contents, set()
             rewound = caches.rewound & contents
+            if not self.root_is_known:
+                contents.discard(self._engine.root)
+                attributes.discard(self._engine.root)
         try:
             for directory, name in entries:
                 self._drop_entry(directory, name)
