@@ -32,6 +32,22 @@ def interpreter() -> str:
     return os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 
 
+def detached(
+    argv: Sequence[str], descriptors: Sequence[int], environment: Mapping[str, str] | None
+) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        argv,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        cwd="/",
+        env=environment,
+        pass_fds=descriptors,
+        # Out of reach of the signals that end the caller, after whom it has to clear up.
+        start_new_session=True,
+    )
+
+
 class Keeper:
     """An `Enclosure`. By itself it confines nothing.
 
@@ -54,18 +70,7 @@ class Keeper:
         self._owner = os.getpid()
         with theirs:
             theirs.settimeout(None)
-            boot = [interpreter(), "-I", "-S", "-c", _BOOT, "cowfs-keeper", str(theirs.fileno())]
-            self._process = subprocess.Popen(
-                [*wrapper, *boot],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                cwd="/",
-                env=environment,
-                pass_fds=(theirs.fileno(), *descriptors),
-                # Out of reach of the signals that end the caller, after whom it has to clear up.
-                start_new_session=True,
-            )
+            self._process = self._spawn(theirs, wrapper, descriptors, environment)
         self._dismissal = weakref.finalize(
             self, _dismiss, self._owner, self._process, self._control, self._idle
         )
@@ -74,6 +79,16 @@ class Keeper:
         except BaseException:
             self.close()
             raise
+
+    def _spawn(
+        self,
+        control: socket.socket,
+        wrapper: Sequence[str],
+        descriptors: Sequence[int],
+        environment: Mapping[str, str] | None,
+    ) -> subprocess.Popen[bytes]:
+        boot = [interpreter(), "-I", "-S", "-c", _BOOT, "cowfs-keeper", str(control.fileno())]
+        return detached([*wrapper, *boot], (control.fileno(), *descriptors), environment)
 
     @property
     def usable(self) -> bool:
