@@ -1,7 +1,8 @@
 """The user's git identity and preferences, for a private home."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 
 from cowfs.sandbox import locations
 
@@ -14,7 +15,8 @@ _HARMLESS = b"""
     pull.rebase pull.ff push.default push.autosetupremote fetch.prune rerere.enabled
     rebase.autosquash rebase.autostash rebase.updaterefs
 """
-_VARIABLES = ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_MAX_DEPTH = 5
 _IGNORE = ".config/git/ignore"
 _PATIENCE = 10
 
@@ -28,7 +30,7 @@ def home_files(
     harmless = set(_HARMLESS.split())
     if kept := [_entry(key, value) for key, value in settings.items() if key in harmless]:
         files[".gitconfig"] = b"".join(kept)
-    ignore: str | None = locations.xdg("XDG_CONFIG_HOME", home, environ)[0] + "/git/ignore"
+    ignore: str | None = _in_xdg("ignore", home, environ)
     if (chosen := settings.get(b"core.excludesfile")) is not None:
         ignore = locations.absolute(os.fsdecode(chosen), home)
     if ignore and os.path.isfile(ignore):
@@ -42,32 +44,71 @@ def home_files(
 
 def _settings(home: str, environ: Mapping[str, str], project: str | None) -> dict[bytes, bytes]:
     import shutil
-    import subprocess
 
     search = [
         directory
         for directory in locations.listed("PATH", home, environ)
         if not (project and locations.within(directory, project))
     ]
-    git = shutil.which("git", path=os.defpath) or shutil.which("git", path=":".join(search))
+    git = shutil.which("git", path=os.pathsep.join([os.defpath, *search]))
     if git is None:
         return {}
-    variables = {
-        name: path for name in _VARIABLES if (path := locations.named(name, home, environ))
-    }
+    if chosen := locations.named("GIT_CONFIG_GLOBAL", home, environ):
+        files = [chosen]
+    else:
+        files = [_in_xdg("config", home, environ), os.path.join(home, ".gitconfig")]
+    return dict(entry for file in files for entry in _read(git, file, home, project, _MAX_DEPTH))
+
+
+def _in_xdg(name: str, home: str, environ: Mapping[str, str]) -> str:
+    return os.path.join(locations.xdg("XDG_CONFIG_HOME", home, environ)[0], "git", name)
+
+
+def _read(
+    git: str, file: str, home: str, project: str | None, depth: int
+) -> Iterator[tuple[bytes, bytes]]:
+    """Git parses, but includes are followed here: to decide one, it would read the project."""
+    if not depth or not os.path.isfile(file):
+        return
+    import subprocess
+
     try:
-        answer = subprocess.run(
-            [git, "config", "--global", "--includes", "--list", "--null"],
+        listing = subprocess.run(
+            [git, "config", "--file", file, "--no-includes", "--list", "--null"],
             cwd="/",
-            env={"HOME": home, **variables},
+            env={"GIT_DIR": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_PATIENCE,
-        )
+        ).stdout
     except (OSError, subprocess.TimeoutExpired):
-        return {}
-    entries = (entry.partition(b"\n") for entry in answer.stdout.split(b"\0"))
-    return {key: value if assigned else b"true" for key, assigned, value in entries}
+        return
+    beside = os.path.dirname(file)
+    for entry in listing.split(b"\0"):
+        key, assigned, value = entry.partition(b"\n")
+        yield key, value if assigned else b"true"
+        if _includes(os.fsdecode(key), beside, home, project):
+            name = os.fsdecode(value)
+            included = locations.absolute(name, home) or os.path.join(beside, name)
+            yield from _read(git, included, home, project, depth - 1)
+
+
+def _includes(key: str, beside: str, home: str, project: str | None) -> bool:
+    condition = re.fullmatch(r"includeif\.gitdir(/i)?:(.+)\.path", key)
+    if not (condition and project):
+        return key == "include.path"
+    pattern = condition[2]
+    start = {"~/": home, "./": beside}.get(pattern[:2])
+    if start:
+        pattern = start + pattern[1:]
+    elif not pattern.startswith("/"):
+        pattern = "**/" + pattern
+    if pattern.endswith("/"):
+        pattern += "**"
+    parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern)
+    expression = "".join(_WILDCARDS.get(part) or re.escape(part) for part in parts)
+    flags = re.IGNORECASE if condition[1] else re.NOFLAG
+    return re.fullmatch(expression, os.path.join(project, ".git"), flags) is not None
 
 
 def _entry(key: bytes, value: bytes) -> bytes:

@@ -34,7 +34,7 @@ _HOME = """
 
     .claude.json .claude/.credentials.json .claude/backups .claude/history.jsonl
     .codex/auth.json .codex/.credentials.json .codex/history.jsonl .pi/agent/auth.json
-    .gemini/oauth_creds.json .gemini/.env
+    .pi/agent/mcp-auth.json .gemini/oauth_creds.json .gemini/.env
 """
 
 _XDG = {
@@ -69,7 +69,7 @@ _BELOW_NAMED = {
     "ZDOTDIR": ".zsh_history .zhistory",
     "CLAUDE_CONFIG_DIR": ".claude.json .credentials.json backups history.jsonl",
     "CODEX_HOME": "auth.json .credentials.json history.jsonl",
-    "PI_CODING_AGENT_DIR": "auth.json",
+    "PI_CODING_AGENT_DIR": "auth.json mcp-auth.json",
 }
 
 

@@ -119,7 +119,7 @@ class _Search:
                 self.program(link)
 
     def program(self, path: str) -> None:
-        if path in self._visited or not self.show(path):
+        if path in self._visited or not os.path.isfile(path) or not self.show(path):
             return
         self._visited.add(path)
         real = os.path.realpath(path)
