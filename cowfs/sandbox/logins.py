@@ -27,7 +27,7 @@ class Login(msgspec.Struct, frozen=True):
     tokens: tuple[str, ...]
 
 
-class Relay:
+class Renewals:
     """Carries tokens both ways until closed. Nothing else ever leaves the copy.
 
     `directory` holds the copy, under the login's own name. Make this before any command starts,

@@ -21,7 +21,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True):
 
     `private` directories are empty, writable and thrown away; the other paths lie over them.
     `copied` files are given as private copies, and each of `logins` is one of those, to be kept
-    in step by a `Relay`. `prepare` is made first where it is missing, for its owner alone: a file
+    in step by `Renewals`. `prepare` is made first where it is missing, for its owner alone: a file
     with those contents, or for None a directory.
     """
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from cowfs.errors import Error
-from cowfs.sandbox.logins import Login, Relay
+from cowfs.sandbox.logins import Login, Renewals
 
 OLD = {"type": "oauth", "access": "a1", "refresh": "r1", "expires": 1}
 NEW = {"type": "oauth", "access": "a2", "refresh": "r2", "expires": 2}
@@ -40,15 +40,15 @@ def copy(tmp_path):
 
 
 @pytest.fixture
-def relay(real, copy, request):
+def renewals(real, copy, request):
     login = Login(str(real.path), ("access", "refresh", "expires"))
-    relay = Relay(login, str(copy.path.parent), interval=getattr(request, "param", 3600))
-    yield relay
-    relay.close()
+    renewals = Renewals(login, str(copy.path.parent), interval=getattr(request, "param", 3600))
+    yield renewals
+    renewals.close()
 
 
-@pytest.mark.parametrize("relay", [0.01], indirect=True)
-def test_a_renewal_reaches_the_users_file_while_the_command_runs(real, copy, relay):
+@pytest.mark.parametrize("renewals", [0.01], indirect=True)
+def test_a_renewal_reaches_the_users_file_while_the_command_runs(real, copy, renewals):
     copy.write(START | {"one": NEW})
     while real.read() == START:
         time.sleep(0.02)
@@ -56,30 +56,30 @@ def test_a_renewal_reaches_the_users_file_while_the_command_runs(real, copy, rel
     assert real.path.stat().st_mode & 0o777 == 0o600
 
 
-def test_each_side_gets_the_renewals_of_the_other_again_and_again(real, copy, relay):
+def test_each_side_gets_the_renewals_of_the_other_again_and_again(real, copy, renewals):
     copy.write(START | {"one": NEW})
-    relay.exchange()
+    renewals.exchange()
     real.write(real.read() | {"two": NEW})
-    relay.exchange()
+    renewals.exchange()
     assert real.read() == copy.read() == START | {"one": NEW, "two": NEW}
     copy.write(copy.read() | {"one": OTHER, "two": OTHER})
-    relay.close()
+    renewals.close()
     assert real.read() == START | {"one": OTHER, "two": OTHER}
     assert os.listdir(real.path.parent) == ["auth.json"]
 
 
-def test_the_users_file_wins_when_both_renewed(real, copy, relay):
+def test_the_users_file_wins_when_both_renewed(real, copy, renewals):
     real.write(START | {"one": OTHER})
     copy.write(START | {"one": NEW})
-    relay.close()
+    renewals.close()
     assert real.read() == START | {"one": OTHER}
 
 
-def test_nothing_but_the_tokens_of_an_existing_login_leaves_the_copy(real, copy, relay):
+def test_nothing_but_the_tokens_of_an_existing_login_leaves_the_copy(real, copy, renewals):
     command = {"type": "api_key", "key": "!command"}
     two = OLD | {"access": {"key": "!command"}}
     copy.write({"one": NEW | command, "two": two, "keyed": NEW | command, "added": NEW})
-    relay.close()
+    renewals.close()
     assert real.read() == START | {"one": NEW}
 
 
@@ -88,15 +88,15 @@ def test_nothing_but_the_tokens_of_an_existing_login_leaves_the_copy(real, copy,
     [b"", b"[]", b'{"one": {"acc', b'{"\xff": 1}', b'{"a":' * 9999, BLANKED],
     ids=["empty", "list", "half", "bytes", "deep", "blanked"],
 )
-def test_a_spoilt_copy_leaves_the_users_file_alone(real, copy, relay, contents):
+def test_a_spoilt_copy_leaves_the_users_file_alone(real, copy, renewals, contents):
     before = real.path.read_bytes()
     copy.path.write_bytes(contents)
-    relay.close()
+    renewals.close()
     assert real.path.read_bytes() == before
 
 
 @pytest.mark.parametrize("kind", ["link", "linked directory", "pipe"])
-def test_only_a_plain_file_in_the_first_directory_is_the_copy(tmp_path, real, copy, relay, kind):
+def test_only_a_plain_file_in_the_first_directory_is_the_copy(tmp_path, real, copy, renewals, kind):
     other = File(tmp_path / "other")
     other.write(START | {"one": OTHER})
     copy.path.unlink()
@@ -108,33 +108,33 @@ def test_only_a_plain_file_in_the_first_directory_is_the_copy(tmp_path, real, co
         copy.path.parent.rmdir()
         copy.path.parent.symlink_to(other.path.parent)
     real.write(START | {"two": NEW})
-    relay.close()
+    renewals.close()
     assert (real.read(), other.read()) == (START | {"two": NEW}, START | {"one": OTHER})
 
 
-def test_a_logout_outside_is_not_undone(real, copy, relay):
+def test_a_logout_outside_is_not_undone(real, copy, renewals):
     real.path.unlink()
     copy.write(START | {"one": NEW})
-    relay.close()
+    renewals.close()
     assert not real.path.exists()
 
 
-def test_a_login_that_is_a_link_stays_one(tmp_path, real, copy, relay):
+def test_a_login_that_is_a_link_stays_one(tmp_path, real, copy, renewals):
     real.path.rename(tmp_path / "kept")
     real.path.symlink_to(tmp_path / "kept")
     copy.write(START | {"one": NEW})
-    relay.close()
+    renewals.close()
     assert real.path.is_symlink()
     assert real.read() == START | {"one": NEW}
 
 
-def test_a_renewal_that_cannot_be_saved_is_reported(real, copy, relay, monkeypatch):
+def test_a_renewal_that_cannot_be_saved_is_reported(real, copy, renewals, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(os, "fsync", full)
     copy.write(START | {"one": NEW})
     with pytest.raises(Error, match="could not be saved: No space"):
-        relay.close()
+        renewals.close()
     assert real.read() == START
     assert os.listdir(real.path.parent) == ["auth.json"]
