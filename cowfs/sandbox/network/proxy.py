@@ -91,7 +91,7 @@ class Proxy:
             # An answer that has begun can only be cut short, which its framing shows.
             if talk.our_state in (h11.IDLE, h11.SEND_RESPONSE):
                 answer = _answer(failure, body=request is None or request.method != b"HEAD")
-                self._server.send(client, answer, _deadline())
+                self._server.send(client, answer)
 
     def _read_request(self, client: socket.socket, talk: h11.Connection) -> h11.Request | None:
         try:
@@ -191,8 +191,8 @@ class Proxy:
         authority = str(destination).encode()
         headers = [(b"Host", authority), *upstream.headers]
         head = talk.send(h11.Request(method="CONNECT", target=authority, headers=headers))
+        self._server.send(far, head + talk.send(h11.EndOfMessage()))
         deadline = _deadline()
-        self._server.send(far, head + talk.send(h11.EndOfMessage()), deadline)
         while not isinstance(answer := self._read_head(far, talk, deadline), h11.Response):
             pass
         if answer.status_code >= 300:

@@ -16,7 +16,8 @@ T = TypeVar("T")
 MAX_CONNECTIONS = 256
 """Each takes two of the caller's descriptors, of which 1024 are usual. More wait their turn."""
 CHUNK = 1 << 16
-CONNECT_SECONDS = 10.0
+STEP_SECONDS = 10.0
+"""For connecting to one address, or sending one short message."""
 LINGER_SECONDS = 2.0
 
 
@@ -82,7 +83,8 @@ class Server:
             with suppress(BlockingIOError):
                 return sock.recv(CHUNK)
 
-    def send(self, sock: socket.socket, data: bytes, deadline: float) -> None:
+    def send(self, sock: socket.socket, data: bytes) -> None:
+        deadline = time.monotonic() + STEP_SECONDS
         while data:
             self.wait({sock: select.POLLOUT}, deadline)
             with suppress(BlockingIOError):
@@ -95,7 +97,7 @@ class Server:
             _prepare(sock)
             code = sock.connect_ex((address, port))
             if code == errno.EINPROGRESS:
-                self.wait({sock: select.POLLOUT}, time.monotonic() + CONNECT_SECONDS)
+                self.wait({sock: select.POLLOUT}, time.monotonic() + STEP_SECONDS)
                 code = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
             if code:
                 raise OSError(code, os.strerror(code))
