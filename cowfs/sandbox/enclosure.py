@@ -66,7 +66,7 @@ class Process(Protocol):
         """Any but `stopped` is the last, and comes once no process is left."""
 
     def signal(self, number: int) -> None:
-        """To the command's process group. SIGCONT also brings it to the foreground."""
+        """To the command's process group. SIGCONT gives it the terminal that it stopped for."""
 
     def end(self) -> None:
         """Ask every process to end, and soon make it."""

@@ -77,7 +77,7 @@ def _check(failed: int) -> None:
 
 
 def _keep(control: _socket.socket) -> None:
-    bell, monitors = _adopt_orphans(), set()
+    bell, monitors = _adopt_orphans(), set[int]()
     while True:
         ready = _wait(control, bell, None)
         if ended := {pid for pid, _ in _reap(0)[0]} & monitors:
@@ -155,11 +155,13 @@ def _attend(
         for stream in streams:
             os.close(stream)
     outcome, due, asked = (KILLED, int(_signal.SIGKILL)), None, False
+    wanted = None
     while True:
         ready = _wait(channel, bell, due)
         statuses, alone = _reap(os.WUNTRACED)
         for status in (status for child, status in statuses if child == pid):
             if os.WIFSTOPPED(status):
+                wanted = tty if os.WSTOPSIG(status) in (_signal.SIGTTIN, _signal.SIGTTOU) else None
                 channel.sendall(EVENT.pack(STOPPED, os.WSTOPSIG(status)))
                 continue
             code = os.waitstatus_to_exitcode(status)
@@ -171,7 +173,7 @@ def _attend(
         if not order:
             raise EOFError
         if order[0] == "signal":
-            _signal_command(pid, order[1], tty)
+            _signal_command(pid, order[1], wanted)
         overdue = due is not None and time.monotonic() >= due
         if asked and overdue:
             _kill_descendants()
@@ -183,10 +185,10 @@ def _attend(
             due, asked = time.monotonic() + _GRACE_SECONDS, True
 
 
-def _signal_command(pid: int, number: int, tty: int | None) -> None:
+def _signal_command(pid: int, number: int, wanted: int | None) -> None:
     try:
-        if number == _signal.SIGCONT and tty is not None and os.tcgetpgrp(tty) == os.getpid():
-            os.tcsetpgrp(tty, pid)
+        if number == _signal.SIGCONT and wanted is not None:
+            os.tcsetpgrp(wanted, pid)
     except OSError:
         pass
     _signal_each([-pid], number)

@@ -1,0 +1,48 @@
+"""Which paths a confined command missed.
+
+The kernel refuses them without telling anyone else, so they are read from the command's messages.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+
+from cowfs.results import Denial
+from cowfs.sandbox.enclosure import Place
+from cowfs.sandbox.layout import Site, access_at
+from cowfs.sandbox.locations import within
+
+_MOST = 20
+_READ_ONLY = re.compile("read-only file system|EROFS", re.IGNORECASE)
+_UNREADABLE = re.compile("no such file|not found|permission denied|ENOENT|EACCES", re.IGNORECASE)
+_PATH = re.compile(r"""(?<![\w.:/~-])(?:(?<=['"‘`])/[^'"’`\0]+|/[^\s'"’`:,()\0]+)""")  # noqa: RUF001
+
+
+def denials(tails: Iterable[bytes], places: Sequence[Place], site: Site) -> list[Denial]:
+    found: dict[str, Denial] = {}
+    closed = (site.project, *site.forbidden, "/proc", "/dev")
+    for line in dict.fromkeys(os.fsdecode(b"\n".join(tails)).splitlines()):
+        writes = bool(_READ_ONLY.search(line))
+        if not writes and not _UNREADABLE.search(line):
+            continue
+        # In `/bin/sh: cannot create /etc/x`, the first is only the program.
+        for path in map(os.path.normpath, _PATH.findall(line)[-1:]):
+            if len(found) < _MOST and not any(within(path, each) for each in closed):
+                if denial := _judge(path, access_at(places, path), site, writes=writes):
+                    found.setdefault(path, denial)
+    return list(found.values())
+
+
+def _judge(path: str, access: str | None, site: Site, *, writes: bool) -> Denial | None:
+    is_the_machines = access is not None or site.has_system
+    if writes and is_the_machines and access in (None, "read", "blocked"):
+        existing = path
+        while not os.path.exists(existing):
+            existing = os.path.dirname(existing)
+        remedy = None if existing == "/" else f"--allow-write {shlex.quote(existing)}"
+        return Denial("write", path, "it is read-only", remedy)
+    is_hidden = access in ("scratch", "blocked") or not is_the_machines
+    if not writes and is_hidden and os.path.exists(path) and path not in site.private:
+        return Denial("read", path, "it is hidden", f"--allow-read {shlex.quote(path)}")
+    return None
