@@ -22,7 +22,7 @@ def concerning(entries: list[LogEntry], paths: Sequence[str], limit: int | None)
             pending = wanted and entry.op != "commit" and entry.detail != "baseline"
         else:
             wanted = any(_touches(entry, path) for path in paths)
-            pending |= wanted
+            pending |= wanted and entry.op != "denied"
         if wanted:
             found.append(entry)
     return found if limit is None else found[max(0, len(found) - limit) :]

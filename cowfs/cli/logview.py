@@ -39,6 +39,8 @@ def show(out: Stream, items: Iterable[Run | LogEntry], *, fold: bool, today: dat
         if isinstance(item, Run):
             out.labelled(f"{moment:%H:%M:%S} ", "dim", _heading(item))
             _outcomes(out, item.outcomes, fold=fold)
+        elif item.op == "denied":
+            out.labelled(f"{moment:%H:%M:%S} ", "dim", _denial(item))
         else:
             _event(out, f"{moment:%H:%M:%S}", item)
 
@@ -73,6 +75,12 @@ def _heading(run: Run) -> str:
     else:
         name = "writes to mapped files" if entry.op == "write" and not entry.pid else "a command"
     return f"{name}  ({', '.join(notes)})" if notes else name
+
+
+def _denial(entry: LogEntry) -> str:
+    act, _, reason = (entry.detail or "").partition(": ")
+    by = f" by `{shorten(entry.command)}`" if entry.command else ""
+    return f"!! denied a {act} of {entry.path}{by}: {reason}"
 
 
 def _event(out: Stream, time: str, entry: LogEntry) -> None:

@@ -86,6 +86,9 @@ def timeline(entries: Iterable[LogEntry]) -> list[Run | LogEntry]:
     going: dict[tuple[int, str | None], Run] = {}
     latest: dict[str, int] = {}
     for entry in entries:
+        if entry.op == "denied":
+            items.append(entry)
+            continue
         if entry.path is None or entry.op in _EVENTS:
             items.append(entry)
             going.clear()

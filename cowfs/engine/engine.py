@@ -8,19 +8,25 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from cowfs.disk import attributes
 from cowfs.engine.barriers import AT_RISK
 from cowfs.engine.caches import Adapter, Unmounted
 from cowfs.engine.history import History
 from cowfs.engine.nodes import Node, Status
-from cowfs.engine.operations import FileOperations, Named, NameOperations
+from cowfs.engine.operations import FileOperations, Named, NameOperations, Operations
 from cowfs.engine.outside import Outside
 from cowfs.engine.parts import CommonParts
+from cowfs.engine.rules.statement import NO_RULES
 from cowfs.engine.timeline import Point
 from cowfs.engine.trees import Comparison, Tree
 from cowfs.errors import Error
 from cowfs.results import Problem
+
+if TYPE_CHECKING:
+    from cowfs.engine.rules.guard import Guard
 
 _SEALS_PER_STEP = 50
 _SEALING_SECONDS = 1
@@ -92,8 +98,21 @@ class Engine(ABC):
         finally:
             self._lock.release()
 
+    @property
+    def permitted(self) -> Operations:
+        """The operations for whoever works in the view. Verbs use the engine's own."""
+        return self._guard or self
+
+    @cached_property
+    def _guard(self) -> "Guard | None":
+        if self.terms.rules == NO_RULES:
+            return None
+        from cowfs.engine.rules.guard import Guard
+
+        return Guard(self, self._common)
+
     def attach(self, adapter: Adapter) -> None:
-        self.caches.adapter = adapter
+        self.caches.adapter = self._guard.standing_in_for(adapter) if self._guard else adapter
         # Else the first getattr would set off a needless invalidation.
         self._live.refresh(self.root)
         self.root.lookups = 1

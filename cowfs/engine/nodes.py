@@ -131,6 +131,8 @@ class Nodes:
         self.by_number = {ROOT: root}
         self.by_inode = {root.inode: root}
         self.dropping = dropping
+        self.placed: Callable[[Node, Node, bytes], None] | None = None
+        """Told of each name that a node gets."""
         self._last_number = ROOT
         self._doubtful: list[Node] = []
 
@@ -157,6 +159,8 @@ class Nodes:
             node.aliases, node.parent, node.name = node.places(), directory, name
         else:
             node.aliases += ((directory, name),)
+        if self.placed is not None:
+            self.placed(node, directory, name)
 
     def unplace(self, directory: Node, name: bytes) -> None:
         node = directory.children.pop(name, None)

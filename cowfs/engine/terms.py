@@ -1,6 +1,8 @@
-"""What a view promises about its store."""
+"""What a view promises about its store, and what it forbids."""
 
 from msgspec import Struct
+
+from cowfs.engine.rules.statement import NO_RULES, Rules
 
 
 class Terms(Struct, frozen=True, kw_only=True):
@@ -15,6 +17,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     """The bounds on the commits and aborts that can be undone."""
     volatile: tuple[str, ...] = ()
     """Patterns for more paths whose outside edits need no protection."""
+    rules: Rules = NO_RULES
 
     @property
     def strict(self) -> bool:

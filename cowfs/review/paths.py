@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Caller, Node, failure
+from cowfs.engine.operations import Operations
 from cowfs.errors import PathError
 
 _MOST_LINKS = 40
@@ -27,38 +28,39 @@ def encode(path: str) -> bytes:
     return b"" if plain == b"." else plain
 
 
-def read(engine: Engine, path: str) -> bytes:
+def read(engine: Engine, using: Operations, path: str) -> bytes:
     with _explained("read", path):
-        node = _require_file(_Walk(engine, path).to_end(None)[2])
-        chunks = [engine.files.read(node, 0, _CHUNK)]
+        node = _require_file(_Walk(engine, using, path).to_end(None)[2])
+        chunks = [using.files.read(node, 0, _CHUNK)]
         while len(chunks[-1]) == _CHUNK:
-            chunks.append(engine.files.read(node, len(chunks) * _CHUNK, _CHUNK))
+            chunks.append(using.files.read(node, len(chunks) * _CHUNK, _CHUNK))
         return b"".join(chunks)
 
 
-def write(engine: Engine, path: str, content: bytes, caller: Caller) -> None:
+def write(engine: Engine, using: Operations, path: str, content: bytes, caller: Caller) -> None:
     """In place, as a shell's `>` does, so that the file keeps its mode and its links."""
     with _explained("write", path):
-        directory, name, node = _Walk(engine, path).to_end(caller)
+        directory, name, node = _Walk(engine, using, path).to_end(caller)
         if node is None:
             engine.caches.stale_entry(directory, name)
-            node, _ = engine.naming.make(directory, name, stat.S_IFREG | 0o666, caller)
+            node, _ = using.naming.make(directory, name, stat.S_IFREG | 0o666, caller)
         elif caller.uid and not engine.status(_require_file(node)).st_mode & 0o222:
             raise failure(errno.EACCES)
         engine.caches.stale_content(_require_file(node))
         done = 0
         while done < len(content):
-            done += engine.files.write(node, done, memoryview(content)[done:], caller.pid)
+            done += using.files.write(node, done, memoryview(content)[done:], caller.pid)
         if not content or engine.status(node).st_size != len(content):
-            engine.files.truncate(node, len(content), caller.pid)
+            using.files.truncate(node, len(content), caller.pid)
 
 
 class _Walk:
     """Follows the symlinks that stay within the view."""
 
-    def __init__(self, engine: Engine, path: str) -> None:
+    def __init__(self, engine: Engine, using: Operations, path: str) -> None:
         encode(path)
         self._engine = engine
+        self._using = using
         self._path = path
         self._waiting = os.fsencode(path).split(b"/")[::-1]
 
@@ -100,7 +102,7 @@ class _Walk:
         if maker is None or b".." in self._waiting or self._waiting[0] in (b"", b"."):
             raise failure(errno.ENOENT)
         self._engine.caches.stale_entry(directory, name)
-        return self._engine.naming.make(directory, name, stat.S_IFDIR | 0o777, maker)[0]
+        return self._using.naming.make(directory, name, stat.S_IFDIR | 0o777, maker)[0]
 
 
 def _require_file(node: Node | None) -> Node:

@@ -61,7 +61,7 @@ def _record(engine: Engine, rewrite: Rewrite) -> None:
 def write(engine: Engine, path: bytes, text: bytes, pid: int) -> None:
     try:
         caller = Caller(pid, os.geteuid(), os.getegid(), 0o022)
-        paths.write(engine, os.fsdecode(path), text, caller)
+        paths.write(engine, engine, os.fsdecode(path), text, caller)
     finally:
         engine.prepare()
 
@@ -78,7 +78,7 @@ def _with_merged_edits(engine: Engine, rewrite: Rewrite) -> Rewrite:
     if item is not None and stat.S_ISREG(item.mode) and item.size <= 2 * LARGEST:
         merged = merge(rewrite.committed, text, tree.read(item, 0, item.size))
         if merged is not None and merged.clean:
-            paths.read(engine, os.fsdecode(rewrite.path))
+            paths.read(engine, engine, os.fsdecode(rewrite.path))
             text = merged.content
     rewrite = replace(rewrite, text=text, committed=None)
     _record(engine, rewrite)

@@ -14,6 +14,7 @@ from cowfs.engine.conventions import Conventions
 from cowfs.engine.engine import Engine
 from cowfs.engine.log import Entry
 from cowfs.engine.nodes import Caller
+from cowfs.engine.rules import denials
 from cowfs.engine.timeline import Point
 from cowfs.engine.trees import Comparison, Tree
 from cowfs.errors import Error, UnknownCheckpointError, UsageError
@@ -23,6 +24,7 @@ from cowfs.results import (
     Checkpoint,
     Collected,
     Committed,
+    Denial,
     DiffForm,
     DiffReport,
     LogEntry,
@@ -195,6 +197,11 @@ class Workspace(ABC):
             entries = log.entries() if limit is None else log.newest(limit)
             return [_logged(seq, entry) for seq, entry in entries]
 
+    def denials(self, since: int) -> list[Denial]:
+        """What the rules inside the project have refused, from this entry of the log on."""
+        with self.engine:
+            return list(dict.fromkeys(denials.logged(self.engine.log, since)))
+
     def checkpoint(self, name: str | None = None, *, pid: int) -> Checkpoint:
         with self._lasting_verb():
             encoded = None if name is None else self._new_name(name)
@@ -302,12 +309,13 @@ class Workspace(ABC):
 
     def read(self, path: str) -> bytes:
         with self._verb():
-            return paths.read(self.engine, path)
+            return paths.read(self.engine, self.engine.permitted, path)
 
     def write(self, path: str, data: bytes, *, pid: int, umask: int = 0o022) -> None:
         with self._verb():
+            caller = Caller(pid, os.geteuid(), os.getegid(), umask)
             try:
-                paths.write(self.engine, path, data, Caller(pid, os.geteuid(), os.getegid(), umask))
+                paths.write(self.engine, self.engine.permitted, path, data, caller)
             finally:
                 self.engine.descriptors.close_writable()
 

@@ -18,6 +18,7 @@ from cowfs.errors import DamagedStoreError, Error, UsageError
 from cowfs.service.registry import Entry, Record, Registry, Slot, label
 
 if TYPE_CHECKING:
+    from cowfs.engine.rules.statement import Rules
     from cowfs.review.workspace import Workspace
 
 _IN_PROJECT = ".cowfs"
@@ -27,6 +28,12 @@ _TERMS = {
     "history.age": "history_days",
     "history.size": "history_bytes",
     "filesystem.volatile": "volatile",
+}
+_RULES = {
+    "filesystem.allow_write": ["."],
+    "filesystem.deny_write": [],
+    "filesystem.deny_read": [],
+    "filesystem.allow_read": [],
 }
 
 
@@ -159,6 +166,17 @@ def open_workspace(
     return workspace
 
 
+def rules_of(record: Record) -> "Rules":
+    """The rules inside the project, as a view that is opened now enforces them."""
+    from cowfs.sandbox.rules import inside
+
+    lists = (
+        convert(record.settings[key].value, list[str]) if key in record.settings else default
+        for key, default in _RULES.items()
+    )
+    return inside(record.project, os.path.realpath(os.path.expanduser("~")), *lists)
+
+
 def _open(record: Record, *, create: bool) -> "Workspace":
     from cowfs.engine.terms import Terms
 
@@ -166,7 +184,7 @@ def _open(record: Record, *, create: bool) -> "Workspace":
         field: record.settings[key].value for key, field in _TERMS.items() if key in record.settings
     }
     fields |= {"durability": record.durability, "group_commit_ms": record.group_commit_ms}
-    terms = convert({**fields, "quota": record.quota}, Terms)
+    terms = replace(convert({**fields, "quota": record.quota}, Terms), rules=rules_of(record))
     if record.mode == "private":
         from cowfs.review.private import PrivateWorkspace
 

@@ -40,5 +40,6 @@ def run(context: Context, options: Namespace) -> None:
 
 
 def _row(entry: LogEntry) -> tuple[str, ...]:
-    subject = " -> ".join(part for part in (entry.path, entry.detail) if part)
+    between = "  " if entry.op == "denied" else " -> "
+    subject = between.join(part for part in (entry.path, entry.detail) if part)
     return str(entry.seq), render.moment(entry.time), str(entry.pid), entry.op, subject

@@ -36,8 +36,8 @@ class Handlers:
     def __init__(self, engine: Engine, invalidator: Invalidator) -> None:
         self._engine = engine
         self._nodes = engine.nodes.by_number
-        self._naming = engine.naming
-        self._files = engine.files
+        self._naming = engine.permitted.naming
+        self._files = engine.permitted.files
         self._invalidator = invalidator
         self._listings = Listings(engine)
         self.negotiated = threading.Event()
