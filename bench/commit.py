@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 
-from bench.contenders import mounted
 from bench.measurement import Measurement, Setup, timed, verify
+from bench.sites import mounted
 
 
 def measure(setup: Setup) -> Iterator[Measurement]:
+    changes = setup.size(quick=100, usual=5000)
     project = setup.scratch / "project"
     project.mkdir()
-    names = [f"file{number}" for number in range(setup.changes)]
+    names = [f"file{number}" for number in range(changes)]
     for name in names:
         (project / name).write_text("original")
-    samples: dict[int, list[float]] = {1: [], setup.changes: []}
+    samples: dict[int, list[float]] = {1: [], changes: []}
     with mounted(project, "through") as view:
         for run in range(setup.runs):
             for count, seconds in samples.items():

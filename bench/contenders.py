@@ -1,77 +1,100 @@
-"""The things compared. Each turns a directory of its own into a place to work in."""
+"""The things compared, by name."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from functools import partial
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-import cowfs
+from bench.measurement import BenchError, Setup
+from bench.scratch import subdirectory
+from bench.shell import run
+from bench.sites import Flavour, FuseOverlay, KernelOverlay, Site
 
+PROVIDERS = ("native",)
+"""The first is held to the targets. Each other one adds contenders such as `through-NAME`."""
 
-@dataclass(frozen=True)
-class Site:
-    """`cool` empties the contender's own caches, and leaves the underlying filesystem's warm.
-
-    `keep` accepts the changes so far, so that one run does not burden the next.
-    """
-
-    path: Path
-    cool: Callable[[], object] = lambda: None
-    keep: Callable[[], object] = lambda: None
+PLAIN, OVERLAYFS, FUSE_OVERLAYFS, SHADOW_GIT = "plain", "overlayfs", "fuse-overlayfs", "shadow-git"
+TARGETED = ("through", "private")
 
 
-Contender = Callable[[Path], AbstractContextManager[Site]]
+def _name(flavour: Flavour) -> str:
+    words = (flavour.mode, flavour.durability, flavour.provider)
+    return "-".join(str(word) for word in words if word not in ("fast", PROVIDERS[0]))
 
 
-def mount(project: Path, mode: str, group_commit_ms: int | None = None) -> cowfs.View:
-    """Mount a project, with the mountpoint and the store beside it.
+_FLAVOURS = [
+    Flavour(mode, durability, provider)
+    for provider in PROVIDERS
+    for durability in ("fast", "strict")
+    for mode in TARGETED
+]
+VIEWS = {_name(flavour): flavour for flavour in _FLAVOURS}
+OVERLAYS = {OVERLAYFS: KernelOverlay, FUSE_OVERLAYFS: FuseOverlay}
+FILESYSTEMS: dict[str, Callable[[Path], Site]] = {PLAIN: Site, **OVERLAYS, **VIEWS}
+CONTENDERS = (*FILESYSTEMS, SHADOW_GIT)
 
-    Any `group_commit_ms`, 0 included, makes the view a strict one.
-    """
-    return cowfs.mount(
-        project,
-        project.with_suffix(".mount"),
-        mode=mode,
-        durability="fast" if group_commit_ms is None else "strict",
-        group_commit_ms=group_commit_ms,
-        state_dir=project.with_suffix(".state"),
-    )
+_Site = TypeVar("_Site", bound=Site)
+
+
+def fast_twin(name: str) -> str | None:
+    """The contender that differs from a strict one in durability alone."""
+    flavour = VIEWS.get(name)
+    if flavour and flavour.durability == "strict":
+        return _name(replace(flavour, durability="fast"))
+    return None
+
+
+def views(setup: Setup, mode: str | None = None) -> dict[str, Flavour]:
+    """The chosen contenders that are views, in one mode or in both."""
+    return {n: f for n, f in VIEWS.items() if n in setup.contenders and mode in (None, f.mode)}
+
+
+def absences(names: Iterable[str], scratch: Path) -> dict[str, str]:
+    """Which peers cannot be mounted here, and why. A view that cannot be is an error, later."""
+    reasons = {}
+    for name in (name for name in names if name in OVERLAYS):
+        if name == FUSE_OVERLAYFS and not shutil.which(name):
+            reasons[name] = "it is not installed"
+            continue
+        try:
+            with opened(OVERLAYS[name], new_project(scratch, name)):
+                continue
+        except BenchError as error:
+            reasons[name] = str(error).rpartition(f"{name}: ")[2].splitlines()[0]
+    return reasons
+
+
+def new_project(scratch: Path, name: str, template: Path | None = None) -> Path:
+    """A copy of the template, in a directory of its own that has room for a store beside it."""
+    project = subdirectory(scratch, name) / "project"
+    if template:
+        run("cp", "-a", template, project)
+    else:
+        project.mkdir()
+    return project
 
 
 @contextmanager
-def dropping(view: cowfs.View) -> Iterator[cowfs.View]:
+def opened(kind: Callable[[Path], _Site], project: Path) -> Iterator[_Site]:
+    site = kind(project)
     try:
-        yield view
+        site.open()
+        yield site
     finally:
-        view.unmount(force=True)
-        view.drop(force=True)
-        view.close()
-
-
-def mounted(project: Path, mode: str) -> AbstractContextManager[cowfs.View]:
-    return dropping(mount(project, mode))
+        site.close()
 
 
 @contextmanager
-def plain(project: Path) -> Iterator[Site]:
-    yield Site(project)
-
-
-@contextmanager
-def in_view(mode: str, project: Path) -> Iterator[Site]:
-    with mounted(project, mode) as view:
-
-        def remount() -> None:
-            view.unmount()
-            mount(project, mode).close()
-
-        yield Site(view.path, cool=remount, keep=view.commit)
-
-
-REFERENCE = "plain"
-CONTENDERS: dict[str, Contender] = {
-    REFERENCE: plain,
-    "through": partial(in_view, "through"),
-    "private": partial(in_view, "private"),
-}
+def all_opened(
+    kinds: Mapping[str, Callable[[Path], _Site]],
+    scratch: Path,
+    template: Path | None = None,
+) -> Iterator[dict[str, _Site]]:
+    """Each on its own copy of the template."""
+    with ExitStack() as stack:
+        yield {
+            name: stack.enter_context(opened(kind, new_project(scratch, name, template)))
+            for name, kind in kinds.items()
+        }

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import cowfs
-from bench.contenders import mounted
+from bench.contenders import TARGETED
 from bench.measurement import Measurement, Setup, verify
+from bench.meters import memory
+from bench.sites import mounted
 
 _SECONDS = 10
 _MEMORY = 300_000_000
@@ -28,7 +30,7 @@ class _Case:
 
 
 def measure(setup: Setup) -> Iterator[Measurement]:
-    for mode in ("through", "private"):
+    for mode in (mode for mode in TARGETED if mode in setup.contenders):
         project = setup.scratch / mode
         project.mkdir()
         (project / ".gitignore").write_text("node_modules/\n")
@@ -42,7 +44,8 @@ def measure(setup: Setup) -> Iterator[Measurement]:
 
 def _cases(setup: Setup) -> list[_Case]:
     """Each adds to the changes of those before it."""
-    size, line, files = 5 * setup.large_bytes, setup.large_bytes // 10, setup.project_files // 2
+    size, line = 5 * setup.large_bytes, setup.large_bytes // 10
+    files = setup.size(quick=500, usual=100_000)
 
     def huge(root: Path) -> None:
         # Holes are honest here: they would take as long to compare as data in the page cache.
@@ -101,9 +104,8 @@ def _measure(view: cowfs.View, case: _Case, runs: int) -> Iterator[Measurement]:
             verify(not code and _holds(output, case.says), f"`{form}` says `{case.says}`")
         yield Measurement(f"{form} of {case.name}", status.mode, "seconds", seconds, limit=_SECONDS)
     # The daemon's peak is that of its whole life, the making of the files included.
-    lines = Path(f"/proc/{status.pid}/status").read_text().splitlines()
-    daemon = next(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
-    for process, peak in (("client", max(peaks)), ("daemon", daemon * 1024.0)):
+    assert status.pid is not None
+    for process, peak in (("client", max(peaks)), ("daemon", memory(status.pid, "VmHWM"))):
         name = f"diff of {case.name}: {process}'s peak memory"
         yield Measurement(name, status.mode, "bytes", [peak], limit=_MEMORY)
 

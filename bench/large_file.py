@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import cowfs
-from bench.contenders import mounted
 from bench.measurement import Measurement, Setup, verify
 from bench.meters import disk_usage, io_counters
+from bench.sites import mounted
 
 _MIB = 1 << 20
 _EDIT = 4096
@@ -60,8 +60,10 @@ def measure(setup: Setup) -> Iterator[Measurement]:
         for _ in range(setup.large_bytes // _MIB):
             file.write(block)
         os.fsync(file.fileno())
-    yield from _aborted(project, setup).measurements(setup.large_bytes, _MIB)
-    yield from _published(project, setup).measurements(setup.large_bytes, 2 * _MIB)
+    if "through" in setup.contenders:
+        yield from _aborted(project, setup).measurements(setup.large_bytes, _MIB)
+    if "private" in setup.contenders:
+        yield from _published(project, setup).measurements(setup.large_bytes, 2 * _MIB)
 
 
 def _aborted(project: Path, setup: Setup) -> _Tally:

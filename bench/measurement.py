@@ -2,36 +2,57 @@
 
 import statistics
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Literal
 
 Unit = Literal["seconds", "bytes"]
+Scale = Literal["quick", "usual", "large"]
 
 
-class WrongResultError(Exception):
+class BenchError(Exception):
+    """Something that keeps a benchmark from giving figures."""
+
+
+class WrongResultError(BenchError):
     """A workload did not do its job, so its time means nothing."""
 
 
 @dataclass(frozen=True)
 class Setup:
-    """`scratch` is an empty directory on the filesystem to be measured."""
+    """`scratch` is an empty directory on the filesystem to be measured.
+
+    `names` are the chosen benchmarks, and `contenders` those who may take part. If `singled_out`,
+    the user named the contenders, and each gets every sample whether or not it has a target.
+    """
 
     scratch: Path
     runs: int
-    files: int
-    large_bytes: int
-    changes: int
-    project_files: int
-    forked_files: int
+    scale: Scale
+    names: tuple[str, ...]
+    contenders: tuple[str, ...]
+    singled_out: bool = False
+
+    def size(self, *, quick: int, usual: int, large: int | None = None) -> int:
+        return {"quick": quick, "usual": usual, "large": large or usual}[self.scale]
+
+    @property
+    def long_runs(self) -> int:
+        """Samples of what takes seconds."""
+        return (self.runs + 1) // 2
+
+    @property
+    def large_bytes(self) -> int:
+        return self.size(quick=16 << 20, usual=1 << 30)
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """One contender's samples. `reference` holds those to compare with, taken in turn with them.
+    """One contender's samples. `reference` holds those of `against`, taken in turn with them.
 
-    `limit` is the target: for the ratio if there is a reference, else for the median.
+    `limit` is the target: for the ratio if there is an `against`, else for the median. `requests`
+    are the FUSE requests of one sample, by kind.
     """
 
     name: str
@@ -40,10 +61,21 @@ class Measurement:
     samples: list[float]
     reference: list[float] | None = None
     limit: float | None = None
+    _: KW_ONLY
+    against: str | None = None
+    requests: Mapping[str, int] | None = None
 
     @property
     def median(self) -> float:
         return statistics.median(self.samples)
+
+    @property
+    def spread(self) -> float | None:
+        """The interquartile range, as a share of the median."""
+        if len(self.samples) < 2 or not self.median:
+            return None
+        lower, _, upper = statistics.quantiles(self.samples, method="inclusive")
+        return (upper - lower) / abs(self.median)
 
     @property
     def reference_median(self) -> float | None:
@@ -55,7 +87,9 @@ class Measurement:
 
     @property
     def met(self) -> bool | None:
-        return None if self.limit is None else (self.ratio or self.median) <= self.limit
+        """None without a target, and where the target's reference did not take part."""
+        judged = self.median if self.against is None else self.ratio
+        return None if self.limit is None or judged is None else judged <= self.limit
 
 
 def timed(action: Callable[..., object], *arguments: object) -> float:

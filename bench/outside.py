@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench.contenders import mounted
 from bench.measurement import Measurement, Setup, timed, verify
+from bench.sites import mounted
 
 _TARGET = 0.1
 _PATIENCE = 10
@@ -32,6 +32,8 @@ _EDITS: dict[str, Callable[[Path], object]] = {
 
 
 def measure(setup: Setup) -> Iterator[Measurement]:
+    if "through" not in setup.contenders:
+        return
     project = setup.scratch / "project"
     project.mkdir()
     samples: dict[str, list[float]] = {name: [] for name in _EDITS}

@@ -1,16 +1,39 @@
-"""Measurements as a Markdown table or as JSON, with the machine that they came from."""
+"""Measurements with the machine that they came from, and their form as JSON."""
 
 import json
 import os
 import platform
+import re
+import shutil
 import subprocess
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from bench.measurement import Measurement, Unit
+import cowfs
+from bench.contenders import PLAIN
+from bench.measurement import BenchError, Measurement
 
-_HEADINGS = ("benchmark", "contender", "median", "min to max", "reference", "ratio", "target")
+_PROGRAMS = {"git": "git", "fuse-overlayfs": "fuse-overlayfs", "bubblewrap": "bwrap", "cc": "cc"}
+
+
+@dataclass(frozen=True)
+class Report:
+    """`absent` says why each contender that could not take part did not."""
+
+    machine: dict[str, str]
+    absent: dict[str, str]
+    results: list[Measurement]
+
+    def by_name(self) -> dict[str, list[Measurement]]:
+        groups: dict[str, list[Measurement]] = {}
+        for result in self.results:
+            groups.setdefault(result.name, []).append(result)
+        return groups
+
+    def ratio_to_plain(self, result: Measurement) -> float | None:
+        plain = [m for m in self.results if (m.name, m.contender) == (result.name, PLAIN)]
+        return result.median / plain[0].median if plain else None
 
 
 def describe_machine(scratch: Path) -> dict[str, str]:
@@ -20,43 +43,64 @@ def describe_machine(scratch: Path) -> dict[str, str]:
     return {
         "cpu": models[0] if models else platform.machine(),
         "cores": str(len(os.sched_getaffinity(0))),
+        "memory": f"{os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE') / 2**30:.0f} GiB",
         "kernel": platform.release(),
         "filesystem": filesystems.split()[-1],
         "python": platform.python_version(),
+        "cowfs": cowfs.__version__,
+        **{name: _version(program) for name, program in _PROGRAMS.items()},
         "load": f"{os.getloadavg()[0]:.2f}",
     }
 
 
-def as_json(machine: dict[str, str], measurements: Sequence[Measurement]) -> str:
+def _version(program: str) -> str:
+    if not shutil.which(program):
+        return "absent"
+    said = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+    # fuse-overlayfs also names the versions of what it uses, and those first.
+    found = re.search(r"\d+(\.\d+)+", said[max(0, said.find(program)) :])
+    return found[0] if found else "unknown"
+
+
+def as_json(report: Report) -> str:
     results = [
-        asdict(m) | {"median": m.median, "ratio": m.ratio, "met": m.met} for m in measurements
+        asdict(m)
+        | {"median": m.median, "spread": m.spread, "ratio": m.ratio, "met": m.met}
+        | {"ratio_to_plain": report.ratio_to_plain(m)}
+        for m in report.results
     ]
-    return json.dumps({"machine": machine, "results": results}, indent=2)
+    whole = {"machine": report.machine, "absent": report.absent, "results": results}
+    return json.dumps(whole, indent=2)
 
 
-def as_table(machine: dict[str, str], measurements: Sequence[Measurement]) -> str:
-    rows = [_HEADINGS, *map(_row, measurements)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, tuple("-" * width for width in widths))
-    lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows]
-    return "\n".join([", ".join(f"{key}: {value}" for key, value in machine.items()), "", *lines])
+def load(path: Path) -> Report:
+    stored = [field.name for field in fields(Measurement)]
+    try:
+        whole = json.loads(path.read_bytes())
+        results = [Measurement(**{key: row[key] for key in stored}) for row in whole["results"]]
+        return Report(dict(whole["machine"]), dict(whole["absent"]), results)
+    except OSError as error:
+        raise BenchError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, LookupError, TypeError) as error:
+        raise BenchError(f"{path} does not hold a run's results: {error!r}") from None
 
 
-def _row(m: Measurement) -> tuple[str, ...]:
-    target = ""
-    if m.limit is not None:
-        limit = f"{m.limit}x" if m.reference else _amount(m.limit, m.unit)
-        target = f"{limit}: {'met' if m.met else 'MISSED'}"
-    return (
-        m.name,
-        m.contender,
-        _amount(m.median, m.unit),
-        f"{_amount(min(m.samples), m.unit)} to {_amount(max(m.samples), m.unit)}",
-        "" if m.reference_median is None else _amount(m.reference_median, m.unit),
-        "" if m.ratio is None else f"{m.ratio:.3g}x",
-        target,
+def merge(reports: Sequence[Report]) -> Report:
+    """A later run of a workload replaces all of an earlier one: only turns compare fairly.
+
+    Where the machines' descriptions differ, every value is shown.
+    """
+    groups = {name: group for report in reports for name, group in report.by_name().items()}
+    return Report(
+        _unite(report.machine for report in reports),
+        _unite(report.absent for report in reports),
+        [result for group in groups.values() for result in group],
     )
 
 
-def _amount(value: float, unit: Unit) -> str:
-    return f"{value * 1000:.1f} ms" if unit == "seconds" else f"{value / 1024:.0f} KiB"
+def _unite(descriptions: Iterable[dict[str, str]]) -> dict[str, str]:
+    values: dict[str, dict[str, None]] = {}
+    for description in descriptions:
+        for key, value in description.items():
+            values.setdefault(key, {}).update(dict.fromkeys(value.split(" / ")))
+    return {key: " / ".join(distinct) for key, distinct in values.items()}

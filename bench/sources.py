@@ -1,6 +1,7 @@
 """Realistic trees that need no download."""
 
 import math
+import os
 import random
 import shutil
 import sysconfig
@@ -10,6 +11,7 @@ _LEFT_OUT = ("site-packages", "dist-packages", "__pycache__", "lib-dynload", "co
 _FOLDERS = ("dist", "lib", "src", "esm", "cjs", "types", "internal", "rules", "locale")
 _SUFFIXES = (".js", ".js", ".js", ".d.ts", ".js.map", ".json", ".md")
 _LARGEST = 8 << 20
+_PER_DIRECTORY = 20
 
 
 def copy_standard_library(target: Path, *, at_least: int = 2000, tests: bool = True) -> int:
@@ -57,3 +59,39 @@ def make_node_modules(target: Path, count: int) -> None:
             script = Path("..", package.relative_to(target), "package.json")
             (target / ".bin" / package.name).symlink_to(script)
         count -= files
+
+
+def make_small_files(target: Path, count: int) -> list[str]:
+    """Make stretches of the standard library's text, the same each time, and return their names.
+
+    The median file has 50 lines, which is about 2 KiB.
+    """
+    chance = random.Random(0)
+    modules = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    lines = [line for module in modules for line in module.read_bytes().splitlines(keepends=True)]
+    names = [f"{name}.py" for name in _lay_out(target, count)]
+    for name in names:
+        length = 1 + min(500, int(chance.lognormvariate(math.log(50), 0.8)))
+        start = chance.randrange(len(lines) - length)
+        (target / name).write_bytes(b"".join(lines[start : start + length]))
+    return names
+
+
+def make_empty_files(target: Path, count: int) -> list[str]:
+    """Return their names."""
+    names = _lay_out(target, count)
+    for name in names:
+        os.mknod(f"{target}/{name}")
+    return names
+
+
+def _lay_out(target: Path, count: int) -> list[str]:
+    """Make the directories for `count` files, and return the names of those."""
+    names = []
+    for number in range(count):
+        directory, position = divmod(number, _PER_DIRECTORY)
+        parent = f"package{directory // 100}/module{directory % 100}"
+        if position == 0:
+            (target / parent).mkdir(parents=True)
+        names.append(f"{parent}/file{position}")
+    return names

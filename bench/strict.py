@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import cowfs
-from bench.contenders import dropping, mount
 from bench.measurement import Measurement, Setup, timed, verify
+from bench.sites import Flavour, dropping
 
 _WRITERS = 8
 _WORKLOADS = {
@@ -20,13 +20,17 @@ _WORKLOADS = {
 
 
 def measure(setup: Setup) -> Iterator[Measurement]:
-    each = max(1, setup.changes // 5 // _WRITERS)
+    each = max(1, setup.size(quick=20, usual=1000) // _WRITERS)
     for mode, patiences in (("through", (0, 1)), ("private", (0,))):
+        if f"{mode}-strict" not in setup.contenders:
+            continue
         with ExitStack() as stack:
             views = {}
             for patience in (None, *patiences):
                 project = _make_project(setup.scratch / f"{mode}-{patience}", each)
-                views[patience] = stack.enter_context(dropping(mount(project, mode, patience)))
+                durability = "fast" if patience is None else "strict"
+                flavour = Flavour(mode, durability, group_commit_ms=patience)
+                views[patience] = stack.enter_context(dropping(flavour.mount(project)))
             for name, script in _WORKLOADS.items():
                 samples: dict[int | None, list[float]] = {patience: [] for patience in views}
                 for _ in range(setup.runs):
@@ -37,7 +41,14 @@ def measure(setup: Setup) -> Iterator[Measurement]:
                 for patience in patiences:
                     contender = f"{mode}, grouped for {patience} ms" if patience else mode
                     title = f"strict against fast: {name.format(each * _WRITERS)}"
-                    yield Measurement(title, contender, "seconds", samples[patience], samples[None])
+                    yield Measurement(
+                        title,
+                        contender,
+                        "seconds",
+                        samples[patience],
+                        samples[None],
+                        against="fast",
+                    )
 
 
 def _make_project(project: Path, each: int) -> Path:

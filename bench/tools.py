@@ -1,124 +1,86 @@
-"""Everyday tools on a git repository, timed in each contender in turn."""
+"""Runs the workloads of everyday tools, in each filesystem in turn."""
 
-import os
-import subprocess
+import itertools
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass
-from pathlib import Path
 
-from bench.contenders import CONTENDERS, REFERENCE, Site
+from bench.contenders import FILESYSTEMS, PLAIN, all_opened, fast_twin
 from bench.measurement import Measurement, Setup, verify
-from bench.sources import copy_standard_library
+from bench.scratch import subdirectory
+from bench.shell import sh
+from bench.sites import Site
+from bench.turns import Samples, long_order, order, settle
+from bench.workloads import WORKLOADS, Workload
 
 _WARM_UPS = 2
-_GIT_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-_GREP = "grep -rc --exclude-dir=.git import ."
-_UNTAR = 'mkdir unpacked; tar -xf "$ARCHIVE" -C unpacked'
-
-
-@dataclass(frozen=True)
-class Workload:
-    """Shell scripts, of which only `script` is timed.
-
-    The lines that `script` and `after` print must be the plain directory's, in any order.
-    """
-
-    name: str
-    script: str
-    before: str = ""
-    after: str = ""
-    warm: bool = False
-    cold: bool = False
-    limit: float | None = None
-
-
-WORKLOADS = [
-    Workload("warm git status", "git status --short", warm=True, limit=1.2),
-    Workload(
-        "warm find",
-        r"find . -name .git -prune -o -type f -printf '%s %p\n'",
-        warm=True,
-        limit=1.2,
-    ),
-    Workload("warm grep -r", _GREP, warm=True, limit=1.2),
-    Workload("first grep -r", _GREP, cold=True),
-    Workload("untar", _UNTAR, after="find unpacked -type f -exec cksum {} +; rm -r unpacked"),
-    Workload("rm -r", "rm -r unpacked", before=_UNTAR, after="ls -A"),
-]
 
 
 def measure(setup: Setup) -> Iterator[Measurement]:
-    archive = setup.scratch / "sources.tar"
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    env = inherited | _GIT_SETTINGS | {"ARCHIVE": str(archive)}
-    _make_projects(setup, env)
-    with ExitStack() as stack:
-        sites = {
-            name: stack.enter_context(contender(setup.scratch / name))
-            for name, contender in CONTENDERS.items()
-        }
-        for workload in WORKLOADS:
-            samples = _alternate(workload, sites, setup.runs, env)
-            reference = samples.pop(REFERENCE)
-            for name, seconds in samples.items():
-                yield Measurement(
-                    workload.name, name, "seconds", seconds, reference, workload.limit
-                )
+    chosen = (workload for name, workload in WORKLOADS.items() if name in setup.names)
+    # The plain directory always takes part, since it says what the right result is.
+    kinds = {n: kind for n, kind in FILESYSTEMS.items() if n in (PLAIN, *setup.contenders)}
+    for tree, workloads in itertools.groupby(chosen, lambda workload: workload.tree):
+        inputs = subdirectory(setup.scratch, "inputs")
+        (template := inputs / "template").mkdir()
+        tree(template, inputs, setup)
+        with all_opened(kinds, setup.scratch, template) as sites:
+            if (template / ".git").exists():
+                _refresh_indexes(sites)
+            for workload in workloads:
+                print(f"  {workload.name}", file=sys.stderr)
+                samples = _alternate(workload, sites, setup, INPUTS=str(inputs))
+                for row in samples.compared(sites, workload.against, workload.limit):
+                    twin = fast_twin(row.contender)
+                    if twin and workload.strict_limit:
+                        yield samples.measurement(row.contender, twin, workload.strict_limit)
+                    else:
+                        yield row
 
 
-def _make_projects(setup: Setup, env: dict[str, str]) -> None:
-    template = setup.scratch / "template"
-    copy_standard_library(template, at_least=setup.files, tests=setup.files >= 1000)
-    _run(
-        'tar -cf "$ARCHIVE" .; git init -q; git add -A\n'
-        "git -c user.name=bench -c user.email=bench@example.org -c gc.auto=0 commit -qm sources\n"
-        "git gc -q; echo '# edited' >>os.py; touch untracked",
-        template,
-        env,
-    )
-    for name in CONTENDERS:
-        _run(f"cp -a template {name}", setup.scratch, env)
+def _refresh_indexes(sites: dict[str, Site]) -> None:
     # git re-reads a file that is as young as its index, which would be measured as the tool's cost.
     time.sleep(1.1)
-    for name in CONTENDERS:
-        _run("git status", setup.scratch / name, env)
+    for site in sites.values():
+        sh("git status", site.path)
 
 
-def _alternate(
-    workload: Workload, sites: dict[str, Site], runs: int, env: dict[str, str]
-) -> dict[str, list[float]]:
-    """Take turns, and change who goes first, so that drift in the machine favours nobody."""
-    samples: dict[str, list[float]] = {name: [] for name in sites}
-    # Warm runs are short and so the noisiest; they are cheap to repeat, too.
-    rounds = range(-_WARM_UPS, 3 * runs) if workload.warm else range(runs)
-    for number in rounds:
+def _alternate(workload: Workload, sites: dict[str, Site], setup: Setup, **given: str) -> Samples:
+    samples = Samples(workload.name, sites.values())
+    rounds = {
+        # Warm runs are short and so the noisiest; they are cheap to repeat, too.
+        "warm": range(-_WARM_UPS, 3 * setup.runs),
+        "usual": range(setup.runs),
+        "long": range(setup.long_runs),
+    }[workload.pace]
+    turns = {
+        n: long_order(setup, sites, n, PLAIN) if workload.pace == "long" else order(sites, n)
+        for n in rounds
+    }
+    if workload.before:
+        for number, names in turns.items():
+            for name in names:
+                sh(workload.before, sites[name].path, RUN=str(number), **given)
+    for number, names in turns.items():
+        variables = given | {"RUN": str(number)}
+        if workload.keep == "always" or (workload.keep == "first" and number == 0):
+            for site in sites.values():
+                site.keep()
+            settle(sites.values(), after_verb=True)
         outputs = {}
-        for name in reversed(sites) if number % 2 else sites:
-            seconds, outputs[name] = _sample(workload, sites[name], env)
-            if number >= 0:
-                samples[name].append(seconds)
+        for name in names:
+            site = sites[name]
+            if workload.cold:
+                site.cool()
+            with samples.taking(name, site, counted=number >= 0):
+                if isinstance(workload.script, str):
+                    output = sh(workload.script, site.path, **variables)
+                else:
+                    output = workload.script(site.path, setup)
+            if workload.after:
+                output += sh(workload.after, site.path, **variables)
+            outputs[name] = sorted(output.splitlines())
         for name, lines in outputs.items():
-            same = bool(lines) and lines == outputs[REFERENCE]
+            same = bool(lines) and lines == outputs[PLAIN]
             verify(same, f"{workload.name} gives the plain directory's result in {name}")
     return samples
-
-
-def _sample(workload: Workload, site: Site, env: dict[str, str]) -> tuple[float, list[bytes]]:
-    if workload.before:
-        _run(workload.before, site.path, env)
-        site.keep()  # Deleting what is new since the last commit would be the easy case.
-    if workload.cold:
-        site.cool()
-    start = time.perf_counter()
-    output = _run(workload.script, site.path, env)
-    seconds = time.perf_counter() - start
-    if workload.after:
-        output += _run(workload.after, site.path, env)
-        site.keep()
-    return seconds, sorted(output.splitlines())
-
-
-def _run(script: str, directory: Path, env: dict[str, str]) -> bytes:
-    return subprocess.check_output(["sh", "-ec", script], cwd=directory, env=env)

@@ -1,0 +1,33 @@
+"""The benchmarks by name, and which of them a bare run includes."""
+
+from collections.abc import Callable, Iterable
+
+from bench import commit, diff, fork, large_file, mounting, outside, strict, tools
+from bench.measurement import Measurement, Setup
+from bench.workloads import WORKLOADS
+
+# Names that share a function are measured by one call of it.
+BENCHMARKS: dict[str, Callable[[Setup], Iterable[Measurement]]] = {
+    **dict.fromkeys(WORKLOADS, tools.measure),
+    "commit": commit.measure,
+    "mount": mounting.measure,
+    "outside": outside.measure,
+    "large-file": large_file.measure,
+    "strict": strict.measure,
+    "fork": fork.measure,
+    "diff": diff.measure,
+}
+_APART = ("large-file", "strict", "fork", "diff")
+_REAL_WORK = ("venv", "pip", "build", "tests")
+GROUPS = {
+    "warm": tuple(name for name, workload in WORKLOADS.items() if workload.pace == "warm"),
+    "tools": tuple(name for name in WORKLOADS if name not in _REAL_WORK),
+    "real-work": _REAL_WORK,
+    "default": tuple(name for name in BENCHMARKS if name not in _APART),
+    "apart": _APART,
+    "all": tuple(BENCHMARKS),
+}
+
+
+def expand(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each for name in names for each in GROUPS.get(name, (name,))))
