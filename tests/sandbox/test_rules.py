@@ -307,3 +307,26 @@ def test_a_new_mount_enforces_new_rules_on_what_was_there_before(workspace, mode
         os.rename(project / "open", project / "key")
         view.status()
         assert cannot_read(large) and cannot_read(key)
+
+
+def test_the_users_verbs_are_not_restricted_and_leave_no_way_in(workspace, project, mode):
+    workspace.mode = mode
+    (project / "key").write_text("old\n")
+    view = workspace.mount()
+    workspace.sh(view.path, "echo new > key; echo new > README.md")
+    view.unmount()
+    set_policy(workspace, '[filesystem]\nallow_write = []\ndeny_read = ["key"]')
+    view.mount()
+    with view.handle() as handle:
+        assert "+new" in view.cowfs("diff", "key").stdout
+        for name in ("key", "README.md"):
+            handle.abort_text(name, b"half\n", expected=b"new\n")
+            with fails_with(errno.EACCES), opened(view.path / name) as file:
+                os.pwrite(file, b"x", 5)
+        handle.commit(allow_sensitive=True)
+        assert (project / "key").read_text() == "half\n"
+        handle.undo()
+        handle.abort(everything=True)
+    assert (project / "key").read_text() == "old\n"
+    with fails_with(errno.EACCES):
+        (view.path / "key").read_text()
