@@ -72,7 +72,7 @@ def podman() -> Iterator[Podman]:
 
 
 def import_image(name: str, root: Path, *variables: str) -> None:
-    archive = shutil.make_archive(str(root), "tar", root)
+    archive = shutil.make_archive(str(root), "tar", root, owner="root", group="root")
     changes = [f"--change=ENV {variable}" for variable in variables]
     subprocess.run(["podman", "import", "-q", *changes, archive, name], check=True)
 

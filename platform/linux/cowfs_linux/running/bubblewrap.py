@@ -81,7 +81,11 @@ def _arguments(place: Place, descriptors: dict[str, int]) -> tuple[str, ...]:
         case "read":
             return "--ro-bind", place.source, place.path
         case "write":
-            return "--dev-bind" if within(place.path, "/dev") else "--bind", place.source, place.path
+            return (
+                "--dev-bind" if within(place.path, "/dev") else "--bind",
+                place.source,
+                place.path,
+            )
         case "link":
             return "--symlink", place.source, place.path
         case "file":

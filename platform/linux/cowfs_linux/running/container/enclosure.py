@@ -129,13 +129,16 @@ def _porch() -> Iterator[tuple[Path, socket.socket]]:
         finally:
             os.close(directory)
         listener.listen()
-        yield Path(porch), listener
+        Path(porch, "file").touch(0)
+        os.mkdir(f"{porch}/directory", 0)
+        try:
+            yield Path(porch), listener
+        finally:
+            os.rmdir(f"{porch}/directory")  # Removing the tree would first make it readable.
 
 
 def _mounts(places: Sequence[Place], porch: Path) -> Iterator[Place]:
     """A blocked place shows something that nobody may open, unless there are places below it."""
-    (porch / "directory").mkdir(0)
-    (porch / "file").touch(0)
     for place in places:
         if place.access == "blocked":
             is_passed = any(PurePath(place.path) in PurePath(p.path).parents for p in places)

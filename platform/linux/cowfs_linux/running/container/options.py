@@ -38,6 +38,7 @@ _PODMAN = (
     "--http-proxy=false",
     "--image-volume=ignore",
     "--systemd=false",
+    "--sdnotify=ignore",
 )
 # Docker would fill these in from its own configuration, passwords and all.
 _DOCKER = tuple(
