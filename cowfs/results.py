@@ -214,6 +214,31 @@ class Denial(Struct, frozen=True):
     remedy: str | None = None
 
 
+class Executed(Struct, frozen=True, kw_only=True):
+    """A command that has ended, with all its processes.
+
+    `exit_code` is as a shell reports it: 128 and the `signal` that killed it, 124 after a timeout,
+    126 or 127 with the `failure` that kept it from starting. `changes` are the view's since the
+    command's `checkpoint`, so they include those of others who wrote meanwhile.
+    """
+
+    exit_code: int
+    stdout: bytes
+    stderr: bytes
+    duration: float
+    timed_out: bool
+    truncated: bool
+    cancelled: bool
+    signal: int | None
+    failure: str | None
+    checkpoint: int
+    changes: list[Change]
+    denials: list[Denial]
+    isolation: str
+    directory: str
+    warnings: list[str]
+
+
 class Problem(Struct, frozen=True):
     """Damage that `check` found: the file in the store, and the project path that depends on it."""
 

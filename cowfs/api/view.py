@@ -2,10 +2,12 @@
 
 import io
 import os
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from types import TracebackType
-from typing import BinaryIO, Self, get_args
+from typing import TYPE_CHECKING, BinaryIO, Self, Unpack, get_args
 
 from msgspec import convert
 
@@ -22,6 +24,7 @@ from cowfs.results import (
     Committed,
     DiffForm,
     DiffReport,
+    Executed,
     ExportedBranch,
     ExportedPatch,
     LogEntry,
@@ -33,11 +36,17 @@ from cowfs.results import (
     Updated,
 )
 from cowfs.service import messages
-from cowfs.service.locations import StrPath, holds, resolve
+from cowfs.service.locations import StrPath, holds, resolve, umask
 from cowfs.service.messages import Status
 from cowfs.service.session import Session
 
+if TYPE_CHECKING:
+    from cowfs.api.commands import Grants
+    from cowfs.service.running.runner import Runner
+
 CheckpointLike = Checkpoint | int | str
+
+MOST_OUTPUT = 16 << 20
 
 # How much of a view's name its forks keep, so that theirs stay within the limit.
 _FORK_STEM = 48
@@ -115,7 +124,49 @@ class View:
         """Create or overwrite a file, making its parent directories."""
         if not isinstance(data, bytes):
             data = memoryview(data).tobytes()
-        self._session.call(messages.Write(self._relative(path), _umask()), data)
+        self._session.call(messages.Write(self._relative(path), umask()), data)
+
+    def exec(
+        self,
+        argv: Sequence[StrPath],
+        *,
+        cwd: StrPath = ".",
+        env: Mapping[str, str | None] | None = None,
+        stdin: bytes = b"",
+        timeout: float | None = None,
+        idle_timeout: float | None = None,
+        cancel: threading.Event | None = None,
+        max_output: int | None = MOST_OUTPUT,
+        on_stdout: Callable[[bytes], object] | None = None,
+        on_stderr: Callable[[bytes], object] | None = None,
+        **grants: "Unpack[Grants]",
+    ) -> Executed:
+        """Run a command that sees the view at the project's own path, after a checkpoint.
+
+        `env` adds variables, or with None removes them. A timeout, `cancel` or an exception ends
+        every process of the command. A stream that is given to a function is not kept as well.
+        """
+        from cowfs.api import commands
+        from cowfs.sandbox.attachment import Attachment
+        from cowfs.service.running.runner import Job
+
+        if max_output is not None and max_output < 0:
+            raise UsageError("max_output cannot be negative")
+        job = Job(
+            argv=commands.words(argv),
+            directory=self._relative(cwd),
+            environment=commands.variables(env or {}),
+            confinement=commands.confinement(grants),
+            deadlines=commands.deadlines(timeout, idle_timeout, cancel),
+        )
+        data = stdin if isinstance(stdin, bytes) else memoryview(stdin).tobytes()
+        return self.runner.run(job, Attachment(data, (on_stdout, on_stderr), max_output))
+
+    @cached_property
+    def runner(self) -> "Runner":
+        from cowfs.service.running.runner import Runner
+
+        return Runner(self._session)
 
     def status(self) -> Status:
         return convert(self._session.call(messages.Describe()), Status)
@@ -313,6 +364,7 @@ class View:
     def unmount(self, *, force: bool = False) -> None:
         """Stop serving, and keep pending changes. `force` detaches a mount that is in use."""
         self._session.unmount(force=force)
+        self._end_commands()
 
     def drop(self, *, force: bool = False) -> None:
         """Unmount and remove the view. Pending changes refuse this, unless `force` aborts them."""
@@ -320,10 +372,16 @@ class View:
 
         drop(self._session, force=force)
         self._dropped = True
+        self._end_commands()
 
     def close(self) -> None:
-        """Close the connection to the daemon. The view stays as it is."""
+        """End this handle's commands and its connection to the daemon. The view stays as it is."""
+        self._end_commands()
         self._session.close()
+
+    def _end_commands(self) -> None:
+        if "runner" in vars(self):
+            self.runner.close()
 
     def __enter__(self) -> Self:
         return self
@@ -393,9 +451,3 @@ def _reference(checkpoint: CheckpointLike | None) -> str | None:
     if checkpoint is None:
         return None
     return str(checkpoint.id if isinstance(checkpoint, Checkpoint) else checkpoint)
-
-
-def _umask() -> int:
-    # os.umask can only read it by changing it, which other threads would feel.
-    with open("/proc/self/status", "rb") as file:
-        return next(int(line.split()[1], 8) for line in file if line.startswith(b"Umask:"))

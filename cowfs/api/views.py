@@ -26,6 +26,7 @@ def mount(
     group_commit_ms: int | None = None,
     quota: int | str | None = None,
     review_mode: str | None = None,
+    policy: StrPath | None = None,
 ) -> View:
     """Create or resume a view, and return once it serves.
 
@@ -51,6 +52,7 @@ def mount(
         group_commit_ms=group_commit_ms,
         quota=quota,
         review_mode=review_mode,
+        policy=None if policy is None else resolve(policy),
     )
     return View(mounting.mount(registry, order), owns_mount=True)
 

@@ -53,6 +53,10 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(message, hint=f"see `{self.prog} --help`")
 
     def parse(self, arguments: list[str]) -> argparse.Namespace:
+        if any(action.nargs == argparse.REMAINDER for action in self.actions):
+            options = self.parse_args(arguments)
+            options.argv = options.argv[options.argv[:1] == ["--"] :]
+            return options
         # The intermixed parser allows `mount PROJECT --name N MOUNTPOINT`, but loses a `--`.
         if "--" in arguments:
             return self.parse_args(arguments)

@@ -24,7 +24,7 @@ _SINGLE_STEP = {
     *("drop", "mount", "unmount"),
 }
 # These have a screen or a scratch project to put in order, and draw no progress.
-_ELABORATE = {"demo", "doctor", "export", "review"}
+_ELABORATE = {"demo", "doctor", "export", "review", "run", "exec", "shell"}
 
 
 class InterruptedVerbError(Error):

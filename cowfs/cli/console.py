@@ -89,6 +89,8 @@ class Console:
         self.as_json = as_json
         self.answered = False
         """Whether the one JSON object has been printed."""
+        self.beside_error: dict[str, object] = {}
+        """What it still has to tell if the verb fails."""
         self.out = Stream(sys.stdout)
         self.err = Stream(sys.stderr)
 
@@ -113,7 +115,7 @@ class Console:
         if self.as_json:
             from cowfs.service.wire import encode_error
 
-            self.json({**encode_error(error), **beside})
+            self.json({**encode_error(error), **self.beside_error, **beside})
             return error.exit_code
         self._aside("error:", "red", error.message)
         reasons = error.reasons if isinstance(error, ConflictError | SensitiveError) else {}

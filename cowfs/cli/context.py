@@ -34,6 +34,10 @@ class Context:
             self._view = view
         return self._view
 
+    def adopt(self, view: "cowfs.View") -> "cowfs.View":
+        self._view = view
+        return view
+
     def path_in_view(self, path: str) -> str:
         """A PATH argument: relative to the directory if that is in the view, else to its root."""
         view = self.view()

@@ -2,6 +2,7 @@
 
 EXAMPLES: dict[str | None, dict[str, str]] = {
     None: {
+        "cowfs run -- claude": "run a tool, then commit or abort what it did",
         'cd "$(cowfs mount)"': "work in a view of this directory",
         "cowfs diff": "see what changed",
         "cowfs commit": "keep it",
@@ -13,6 +14,21 @@ EXAMPLES: dict[str | None, dict[str, str]] = {
         "cowfs mount --mode private --name try": "keep writes from the project until commit",
         "cowfs mount --from try --name second": "fork that view",
         "cowfs mount ~/app /mnt/app --strict": "choose the place; survive a power cut",
+    },
+    "run": {
+        "cowfs run -- claude": "asks afterwards",
+        "cowfs run --abort -- npm install": "try it, and leave no trace",
+        "cowfs run --commit-on-success -- make": "keep only a build that works",
+        "cowfs run --profile claude -- claude": "confined, in a private view",
+    },
+    "exec": {
+        "cowfs exec -- pytest -q": "in this directory's view",
+        "cowfs exec --timeout 60 --json -- make": "its output, and the files it changed",
+        "cowfs exec --isolation bubblewrap --publish 5173 -- npm run dev": "a confined server",
+    },
+    "shell": {
+        "cowfs shell": "in the view, or as `cowfs run` if there is none",
+        "cowfs shell --isolation bubblewrap": "see what a confined command sees",
     },
     "status": {
         "cowfs status": "the view that this directory belongs to",

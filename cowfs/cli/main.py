@@ -11,10 +11,12 @@ from cowfs.cli.arguments import Parser, split_verb, wants_json
 from cowfs.cli.attendant import Attendant
 from cowfs.cli.console import Console
 from cowfs.cli.context import Context
-from cowfs.errors import Error, PathError, UsageError
+from cowfs.cli.verbs import RUNNING
+from cowfs.errors import Error, PathError, UnavailableError, UsageError
 
 # What a shell reports of a command that SIGPIPE ended.
 _PIPE_CLOSED = 141
+_FAILED_TO_RUN = 125
 
 
 def main(arguments: list[str] | None = None, *, exiting: bool = False) -> int:
@@ -44,14 +46,20 @@ def main(arguments: list[str] | None = None, *, exiting: bool = False) -> int:
 
 
 def _report(console: Console, attendant: Attendant, arguments: list[str]) -> int:
+    def fail(error: Error) -> int:
+        status = console.fail(error)
+        # The other statuses could be the command's own.
+        is_own = attendant.verb in RUNNING and not isinstance(error, UnavailableError)
+        return _FAILED_TO_RUN if is_own else status
+
     try:
         return _run(console, attendant, arguments)
     except Error as error:
-        return console.fail(error)
+        return fail(error)
     except BrokenPipeError:
         raise
     except OSError as error:
-        return console.fail(Error(str(error)))
+        return fail(Error(str(error)))
     except Exception as error:
         if attendant.presses:
             # An import, or a lock, may make another exception of it.
@@ -59,7 +67,7 @@ def _report(console: Console, attendant: Attendant, arguments: list[str]) -> int
         if os.environ.get("COWFS_TRACEBACK"):
             raise
         hint = "this is a bug in cowfs; COWFS_TRACEBACK=1 shows where"
-        return console.fail(Error(f"internal error: {error!r}", hint=hint))
+        return fail(Error(f"internal error: {error!r}", hint=hint))
 
 
 def _run(console: Console, attendant: Attendant, arguments: list[str]) -> int:
@@ -73,6 +81,7 @@ def _run(console: Console, attendant: Attendant, arguments: list[str]) -> int:
     parser = Parser(name)
     verb = None if name is None else import_module(f"cowfs.cli.verbs.{name}")
     options = parser.parse(rest)
+    console.as_json = options.json  # Without a `--`, it may have been a command's own flag.
     if options.version:
         if console.as_json:
             console.json({"version": __version__})

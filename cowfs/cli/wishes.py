@@ -1,11 +1,12 @@
 """The flags that override settings."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace, _ActionsContainer
 
+from cowfs.cli.context import Context
 from cowfs.service.settings import Wishes
 
 
-def configure(parser: ArgumentParser) -> None:
+def configure(parser: _ActionsContainer) -> None:
     add = parser.add_argument
     add("--mode", help="auto, through or private")
     origin = parser.add_mutually_exclusive_group().add_argument
@@ -40,7 +41,11 @@ def configure(parser: ArgumentParser) -> None:
     )
     add("--quota", metavar="SIZE", help="the most that pending changes may keep in the store")
     add("--review-mode", metavar="MODE", help="when a review is due: task, tool or risky")
+    add("--policy", metavar="FILE", help="policy settings, over those of cowfs.toml")
 
 
-def read(options: Namespace) -> Wishes:
-    return Wishes(**{field: getattr(options, field) for field in Wishes.__struct_fields__})
+def read(options: Namespace, context: Context | None = None) -> Wishes:
+    fields = {field: getattr(options, field) for field in Wishes.__struct_fields__}
+    if context is not None and options.policy is not None:
+        fields["policy"] = context.resolve(options.policy)
+    return Wishes(**fields)

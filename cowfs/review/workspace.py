@@ -95,6 +95,11 @@ class Workspace(ABC):
             self.engine.barriers.pay_if_strict()
 
     @contextlib.contextmanager
+    def recording(self) -> Iterator[Engine]:
+        with self._lasting_verb():
+            yield self.engine
+
+    @contextlib.contextmanager
     def baseline(self) -> Iterator[Tree]:
         with self._verb():
             yield self.engine.compare(self._timeline.baseline).old

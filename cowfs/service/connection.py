@@ -51,6 +51,16 @@ class Connection:
         """After a fork, parent and child would read each other's replies."""
         return self._socket.fileno() >= 0 and self._opened_by == os.getpid()
 
+    def is_alive(self) -> bool:
+        """Between requests, a daemon has nothing to say but that it has gone."""
+        if not self.usable:
+            return False
+        try:
+            self._socket.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
     def call(
         self,
         request: Request,

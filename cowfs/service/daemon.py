@@ -3,16 +3,18 @@
 import logging
 import os
 from collections.abc import Callable
+from contextlib import suppress
 
 import trio
 
 from cowfs.errors import BusyError, Error
-from cowfs.service import control, messages, verbs, wire
+from cowfs.service import control, messages, tether, verbs, wire
 from cowfs.service.startup import Serving
 
 _log = logging.getLogger("cowfs")
 
 _FAREWELL_SECONDS = 2
+_VACATING_SECONDS = 0.3
 _SEALING_DELAY_SECONDS = 1
 """So that sealing does not compete with the next verb of a quick succession."""
 
@@ -45,6 +47,8 @@ class Daemon:
             nursery.start_soon(self._seal)
             nursery.start_soon(self._obey)
             nursery.start_soon(self._await_end)
+            if self._view.record.tether:
+                nursery.start_soon(self._outlive_no_holder)
             await self._ended.wait()
             async with self._turn:
                 self._unmounted = True
@@ -124,6 +128,26 @@ class Daemon:
                 if isinstance(outcome, Error):
                     _log.error("cannot unmount: %s", outcome)
         self._ended.set()
+
+    async def _outlive_no_holder(self) -> None:
+        if (holder := tether.holder(self._view.record)) is not None:
+            try:
+                await trio.lowlevel.wait_readable(holder)
+            finally:
+                os.close(holder)
+        while not self._unmounted:
+            await trio.sleep(_VACATING_SECONDS)
+            async with self._turn:
+                if not self._unmounted:
+                    await trio.to_thread.run_sync(self._unmount_if_vacant)
+        self._ended.set()
+
+    def _unmount_if_vacant(self) -> None:
+        with suppress(Error):
+            self._mount.unmount()
+            self._unmounted = True
+            # The holder's command had a mount of its own, and may not be quite dead.
+            self._mount.write_back()
 
     async def _await_end(self) -> None:
         await trio.lowlevel.wait_readable(self._serving.ended.descriptor)

@@ -82,3 +82,9 @@ def _enter_first(directories: Iterable[str]) -> None:
         with suppress(OSError):
             os.chdir(directory)
             return
+
+
+def umask() -> int:
+    # os.umask can only read it by changing it, which other threads would feel.
+    with open("/proc/self/status", "rb", buffering=0) as file:
+        return int(file.read(256).partition(b"\nUmask:")[2].split()[0], 8)

@@ -183,6 +183,33 @@ class SkipReview(Request, frozen=True, tag="review.skip"):
     flushes: ClassVar[bool] = False
 
 
+class BeginCommand(Request, frozen=True, tag="command.begin"):
+    """The reply has the fields of the request that ends it."""
+
+    line: str
+
+
+class EndCommand(JournalQuery, frozen=True, tag="command.end"):
+    """A process writes its mapped pages back as it exits, so there is nothing to flush."""
+
+    checkpoint: int
+    since: Annotated[int, Meta(ge=0, lt=1 << 63)]
+    lists_changes: bool = True
+
+
+class Denied(JournalQuery, frozen=True, tag="command.denied"):
+    """A connection that the proxy refused."""
+
+    text: str
+
+
+class Traces(Struct, frozen=True):
+    """What a command has left in the view."""
+
+    changes: list[results.Change]
+    denials: list[results.Denial]
+
+
 class Unmount(Request, frozen=True):
     repeatable: ClassVar[bool] = True
 
@@ -214,6 +241,9 @@ AnyRequest = (
     | Abort
     | BeginReview
     | SkipReview
+    | BeginCommand
+    | EndCommand
+    | Denied
     | Unmount
 )
 

@@ -23,13 +23,14 @@ from cowfs.service import (
     wire,
 )
 from cowfs.service.config import layers
-from cowfs.service.config.setting import Setting
+from cowfs.service.config.setting import Layer, Setting
 from cowfs.service.connection import Connection, DisconnectedError
 from cowfs.service.launch import launch
 from cowfs.service.locations import holds, stepping_out
 from cowfs.service.lock import ViewLock
 from cowfs.service.registry import Entry, Record, Registry, Slot
 from cowfs.service.session import Session
+from cowfs.service.tether import sweep as sweep_settled
 from cowfs_linux import mounts
 
 if TYPE_CHECKING:
@@ -51,10 +52,15 @@ def view_name(given: str | None) -> str:
     return os.environ.get("COWFS_VIEW") or "default" if given is None else given
 
 
-def mount(registry: Registry, order: Order) -> Session:
-    """Return once the view serves. If it already does, that is no error."""
+def mount(
+    registry: Registry, order: Order, *, extra: Layer | None = None, tether: str = ""
+) -> Session:
+    """Return once the view serves. If it already does, that is no error.
+
+    `extra` settings go over those of the order. `tether` is for the view's record.
+    """
     with attendance.whole("mount"), wire.os_errors_translated(), stuck.watch(registry):
-        mounting = _Mounting(registry, order)
+        mounting = _Mounting(registry, order, extra, tether)
         while True:
             way = mounting.reach()
             if isinstance(way, ViewLock):
@@ -111,7 +117,7 @@ def serve(registry: Registry, order: Order, on_ready: OnReady) -> None:
 
 
 class _Mounting:
-    def __init__(self, registry: Registry, order: Order) -> None:
+    def __init__(self, registry: Registry, order: Order, extra: Layer | None = None, tether: str = "") -> None:
         settings.check_name(order.name)
         if order.in_place and order.mountpoint not in (None, order.project):
             raise UsageError("--in-place mounts on the project's own path, so give no mountpoint")
@@ -125,7 +131,8 @@ class _Mounting:
         self._before: Record | None = None
         self._source: Entry | None = None
         self._origin = ""
-        self._asked = settings.given(order)
+        self._asked = settings.given(order, registry) | (extra or {})
+        self._tether = tether
         self.warnings: list[str] = []
         self.slot: Slot = registry.slot(order.project, order.name)
 
@@ -147,6 +154,7 @@ class _Mounting:
         mounts.require_fuse()
         if existing is not None:
             return self._resume(Session(Entry(self.slot, existing)), chosen)
+        sweep_settled(self._registry, order.project)
         self._check_rivals(chosen)
         return self._create(chosen)
 
@@ -229,6 +237,7 @@ class _Mounting:
                     mode=chosen.mode,
                     durability=chosen.durability,
                     provider=chosen.provider,
+                    tether=self._tether,
                     **chosen.adjustable,
                 )
                 record = stores.place(registry, Entry(slot, record), self._source)
@@ -286,6 +295,7 @@ class _Mounting:
             self.slot.update(
                 mountpoint=mountpoint,
                 made_directories=tuple(dict.fromkeys(made)),
+                tether=self._tether,
                 **chosen.adjustable,
             )
             mountpoints.make(mountpoint)
@@ -349,6 +359,9 @@ class _Mounting:
                 raise BusyError(
                     f"{rival.project} already has a through view, {rival.name}"
                     + ("" if rival.project == project else f", which overlaps {project}"),
-                    hint=f"use it with `cowfs mount {rival.project} --name {rival.name}`, "
+                    hint=f"`cowfs run` made it; settle it with `cowfs --view {rival.name} commit` "
+                    "or `abort`, or add `--mode private`"
+                    if rival.tether
+                    else f"use it with `cowfs mount {rival.project} --name {rival.name}`, "
                     "or drop it first",
                 )

@@ -59,6 +59,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     settings: Layer = {}
     given: Layer = {}
     settings_files: dict[str, str] = {}
+    # The process whose end unmounts the view, which is dropped once it has been settled too.
+    tether: str = ""
 
     @property
     def review_mode(self) -> ReviewKind:
@@ -166,7 +168,7 @@ class Registry:
     def __init__(self, state_dir: StrPath | None = None) -> None:
         chosen = os.environ.get("COWFS_STATE_DIR") or None if state_dir is None else state_dir
         self.explicit = chosen is not None
-        self.directory = resolve(_default_directory() if chosen is None else chosen)
+        self.directory = resolve(default_directory() if chosen is None else chosen)
         self.views = os.path.join(self.directory, "views")
         self.projects = os.path.join(self.directory, "projects")
         self.mounts = os.path.join(self.directory, "mounts")
@@ -240,7 +242,7 @@ def label(path: str) -> str:
     return f"{readable}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
 
 
-def _default_directory() -> str:
+def default_directory() -> str:
     base = os.environ.get("XDG_STATE_HOME", "")
     if not os.path.isabs(base):
         base = os.path.expanduser("~/.local/state")

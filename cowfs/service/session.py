@@ -63,6 +63,14 @@ class Session:
                         break
             raise self._died()
 
+    def daemon(self) -> Connection | None:
+        """The connection, which is another for each daemon. None if the view is unmounted."""
+        with self._turn:
+            known = self._connection
+            if known is None or not known.is_alive():
+                self.call(messages.Progress())
+            return self._connection
+
     def announce(self, changes: Sequence[Change]) -> None:
         """After a verb that changed the view behind the kernel's back, make the calls through the
         mount that the daemon cannot make."""

@@ -11,7 +11,7 @@ from cowfs.service.config.keys import KEYS, MODE_ORDER
 from cowfs.service.config.layers import Written
 from cowfs.service.config.setting import Layer, Setting, Source
 from cowfs.service.config.values import VIEW_NAME
-from cowfs.service.registry import Record
+from cowfs.service.registry import Record, Registry
 
 _LIFELONG = ("mode", "durability", "provider", "from")
 
@@ -26,6 +26,8 @@ class Wishes(Struct, frozen=True, kw_only=True):
     group_commit_ms: int | None = None
     quota: int | str | None = None
     review_mode: str | None = None
+    policy: str | None = None
+    """The absolute path of a file of policy settings."""
 
 
 class Adjustable(TypedDict):
@@ -55,9 +57,12 @@ def check_name(name: str) -> None:
         )
 
 
-def given(wishes: Wishes) -> Layer:
-    """Flags over variables."""
-    layer = layers.environment() | layers.flags(
+def given(wishes: Wishes, registry: Registry | None = None) -> Layer:
+    """Flags over the policy file over variables."""
+    layer = layers.environment()
+    if wishes.policy is not None:
+        layer = layers.overlay(layer, layers.policy(registry or Registry(), wishes.policy))
+    layer |= layers.flags(
         {
             "mode": wishes.mode,
             "durability": wishes.durability,
@@ -138,14 +143,8 @@ def choose(
         str(settings["durability"].value),
         "native",
         adjustable,
-        warnings + policy_warnings(settings),
+        warnings,
     )
-
-
-def policy_warnings(settings: Layer) -> list[str]:
-    names = ", ".join(layers.unenforced(settings))
-    text = f"these settings are not enforced in this release, and restrict nothing: {names}"
-    return [text] if names else []
 
 
 def changes(view: Record, settings: Layer) -> Layer:

@@ -29,17 +29,22 @@ class _Process(msgspec.Struct, frozen=True):
 def sign(slot: Slot) -> None:
     """Record that this process is the view's daemon. Overwriting in place needs no free space."""
     with suppress(OSError):
-        signature = _inspect(os.getpid()).signature
+        own = _inspect(os.getpid()).signature
         with open(os.open(slot.pid_file, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-            file.write(signature.ljust(_SIGNATURE_SIZE))
+            file.write(own.ljust(_SIGNATURE_SIZE))
+
+
+def signature(pid: int) -> str:
+    """Tells a process from a later one with its pid."""
+    return _inspect(pid).signature.decode()
 
 
 def daemon_of(slot: Slot) -> int | None:
     """The pid of the view's daemon, if that is stuck."""
     with suppress(OSError, ValueError), open(slot.pid_file, "rb") as file:
-        signature = file.read().strip()
-        pid = int(signature.partition(b" ")[0])
-        if _inspect(pid) == _Process(signature, stuck=True):
+        signed = file.read().strip()
+        pid = int(signed.partition(b" ")[0])
+        if _inspect(pid) == _Process(signed, stuck=True):
             return pid
     return None
 

@@ -11,6 +11,7 @@ from typing import BinaryIO, assert_never, cast
 import msgspec
 
 from cowfs.errors import Error, UsageError
+from cowfs.review import commands
 from cowfs.review.baseline import read_baseline
 from cowfs.review.workspace import Workspace
 from cowfs.service import messages
@@ -96,6 +97,16 @@ def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None 
             return Reply(workspace.begin_review(request.kind, request.label, pid=pid))
         case messages.SkipReview():
             return Reply(workspace.skip_review(pid=pid))
+        case messages.BeginCommand():
+            checkpoint, since = commands.begin(workspace, request.line, pid)
+            return Reply({"checkpoint": checkpoint, "since": since})
+        case messages.EndCommand():
+            listed = request.lists_changes
+            changes = commands.changes(workspace, request.checkpoint) if listed else []
+            return Reply(messages.Traces(changes, workspace.denials(request.since)))
+        case messages.Denied():
+            commands.denied(workspace, request.text, pid)
+            return Reply()
         # A daemon answers these itself. With no mount there is nothing to count or to end.
         case messages.Requests():
             return Reply({})

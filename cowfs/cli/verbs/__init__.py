@@ -4,7 +4,10 @@ Each has `configure(parser)`, and `run(context, options)`, which may return an e
 """
 
 SUMMARIES = {
+    "run": "run a command in a view of its own, then commit or abort",
     "mount": "create or resume a view of a project, and print its path",
+    "exec": "run a command in a view, at the project's own path",
+    "shell": "start a shell in the view, or in a new one",
     "status": "show a view's state",
     "diff": "show pending changes",
     "commit": "keep pending changes; a private view publishes them",
@@ -25,3 +28,5 @@ SUMMARIES = {
     "doctor": "show what this machine can do",
     "demo": "take a guided run on a scratch project",
 }
+RUNNING = ("run", "exec", "shell")
+"""These exit as their command does."""

@@ -1,15 +1,19 @@
 """`cowfs commit`."""
 
 import sys
-from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from argparse import ArgumentParser, Namespace, _ActionsContainer
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from cowfs.cli import render
 from cowfs.cli.console import Console, Stream, count
 from cowfs.cli.context import Context
 from cowfs.errors import ConflictError, SensitiveError
 from cowfs.results import Committed
+
+if TYPE_CHECKING:
+    from cowfs.api.view import View
 
 _WAYS_OUT = (
     "`cowfs update` brings the project's edits into the view, to resolve there; "
@@ -19,6 +23,11 @@ _WAYS_OUT = (
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="only changes at or below these")
+    configure_choices(parser)
+    parser.add_argument("--dry-run", action="store_true", help="only show what would happen")
+
+
+def configure_choices(parser: _ActionsContainer) -> None:
     parser.add_argument("-m", "--message", metavar="TEXT", help="a note for `cowfs log`")
     side = parser.add_mutually_exclusive_group().add_argument
     side("--ours", action="store_true", help="settle conflicts for the view")
@@ -26,27 +35,38 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--allow-sensitive", action="store_true", help="publish git hooks and the like too"
     )
-    parser.add_argument("--dry-run", action="store_true", help="only show what would happen")
 
 
 def run(context: Context, options: Namespace) -> None:
-    commit = partial(
-        context.view().commit,
-        options.message,
-        ours=options.ours,
-        theirs=options.theirs,
-        dry_run=options.dry_run,
-        paths=[context.path_in_view(path) for path in options.paths],
-    )
-    try:
-        committed = _with_consent(context.console, commit, given=options.allow_sensitive)
-    except ConflictError as error:
-        error.hint = error.hint or _WAYS_OUT
-        raise
+    paths = [context.path_in_view(path) for path in options.paths]
+    committed = perform(context.console, context.view(), options, paths, dry_run=options.dry_run)
     if context.console.as_json:
         context.console.json(committed)
     else:
-        _describe(context.console.out, committed, "theirs" if options.theirs else "ours")
+        describe(context.console.out, committed, options)
+
+
+def perform(
+    console: Console,
+    view: "View",
+    options: Namespace,
+    paths: Sequence[str] = (),
+    *,
+    dry_run: bool = False,
+) -> Committed:
+    commit = partial(
+        view.commit,
+        options.message,
+        ours=options.ours,
+        theirs=options.theirs,
+        dry_run=dry_run,
+        paths=paths,
+    )
+    try:
+        return _with_consent(console, commit, given=options.allow_sensitive)
+    except ConflictError as error:
+        error.hint = error.hint or _WAYS_OUT
+        raise
 
 
 def _with_consent(console: Console, commit: Callable[..., Committed], *, given: bool) -> Committed:
@@ -73,7 +93,8 @@ def _agrees(err: Stream, reasons: dict[str, str]) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _describe(out: Stream, committed: Committed, side: str) -> None:
+def describe(out: Stream, committed: Committed, options: Namespace) -> None:
+    side = "theirs" if options.theirs else "ours"
     verb = "would commit" if committed.dry_run else "committed"
     if committed.changes:
         out.line(f"{verb} {count(len(committed.changes), 'change')}")

@@ -33,7 +33,7 @@ def run(context: Context, options: Namespace) -> None:
     if key is not None and key not in (*KEYS, *keys.TABLES):
         raise keys.unknown(key)
     with wire.os_errors_translated():
-        found = _report(context, wishes.read(options), new=options.new)
+        found = _report(context, wishes.read(options, context), new=options.new)
     shown = {
         name: setting
         for name, setting in found.settings.items()
@@ -51,8 +51,6 @@ def run(context: Context, options: Namespace) -> None:
         console.out.table([("KEY", "VALUE", "FROM"), *rows], heading=True)
     for warning in found.warnings:
         console.warn(warning)
-    if key in KEYS and not KEYS[key].enforced and shown[key].source == "default":
-        console.warn(f"{key} is not enforced in this release")
     if found.view is not None and key is None:
         console.hint(f"these are the settings of view {found.view}; --new shows a new view's")
 
@@ -81,5 +79,4 @@ def _fields(name: str, setting: Setting) -> dict[str, object]:
 
 
 def _row(name: str, setting: Setting) -> tuple[str, str, str]:
-    note = "" if KEYS[name].enforced else " (not enforced)"
-    return name, keys.spell(name, setting.value), setting.origin + note
+    return name, keys.spell(name, setting.value), setting.origin

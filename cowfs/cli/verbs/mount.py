@@ -34,7 +34,7 @@ def run(context: Context, options: Namespace) -> None:
         mountpoint=None if options.mountpoint is None else context.resolve(options.mountpoint),
         name=mounting.view_name(context.view_name if options.name is None else options.name),
         in_place=options.in_place,
-        **structs.asdict(wishes.read(options)),
+        **structs.asdict(wishes.read(options, context)),
     )
     console = context.console
 

@@ -14,7 +14,7 @@ from cowfs.service.config.rules import (
     path_covers,
 )
 from cowfs.service.config.setting import Value
-from cowfs.service.config.values import Age, Choice, Count, Entries, Kind, Origin, Size, describe
+from cowfs.service.config.values import Age, Amount, Choice, Count, Entries, Kind, Origin, Size, Word, describe
 
 
 class Key(Struct, frozen=True):
@@ -33,7 +33,15 @@ _INNER_PATHS = Entries(
     "paths inside the project", rf"(?!(?:.*/)?\.\.(?:/|\Z))(?!~/)(?=.*[^./]){_PRINTABLE}"
 )
 _VARIABLES = Entries("names of variables", r"[A-Za-z0-9_*]+")
-_HOSTS = Entries("host names", r"[\w*.:\[\]-]+(?:/\d+)?", str.lower)
+
+
+def _host(entry: str) -> str:
+    from cowfs.sandbox.network.hosts import check
+
+    return check(entry)
+
+
+_HOSTS = Entries("host names", ".+", _host)
 
 KEYS = {
     "mode": Key(
@@ -55,22 +63,28 @@ KEYS = {
         Choice("none", "bubblewrap", "container"),
         "none",
         Ranked("none", "bubblewrap", "container"),
-        enforced=False,
     ),
-    "filesystem.allow_write": Key(_PATHS, (".",), Narrowing(path_covers), enforced=False),
-    "filesystem.deny_write": Key(_PATHS, (), Adding(), enforced=False),
-    "filesystem.deny_read": Key(_PATHS, (), Adding(), enforced=False),
-    "filesystem.allow_read": Key(_PATHS, (), Narrowing(path_covers), enforced=False),
-    "env.allow": Key(_VARIABLES, (), Narrowing(name_covers), enforced=False),
+    "filesystem.allow_write": Key(_PATHS, (".",), Narrowing(path_covers)),
+    "filesystem.deny_write": Key(_PATHS, (), Adding()),
+    "filesystem.deny_read": Key(_PATHS, (), Adding()),
+    "filesystem.allow_read": Key(_PATHS, (), Narrowing(path_covers)),
+    "env.allow": Key(_VARIABLES, (), Narrowing(name_covers)),
     "network.mode": Key(
         Choice("deny", "allowlist", "allow"),
         "deny",
         Ranked("allow", "allowlist", "deny"),
-        enforced=False,
     ),
-    "network.allow": Key(_HOSTS, (), Narrowing(name_covers), enforced=False),
-    "network.deny": Key(_HOSTS, (), Adding(), enforced=False),
+    "network.allow": Key(_HOSTS, (), Narrowing(name_covers)),
+    "network.deny": Key(_HOSTS, (), Adding()),
+    "container.image": Key(Word("an image", r"\w[\w.:/@+-]{0,499}"), None, Free()),
+    "container.engine": Key(Choice("auto", "podman", "docker"), "auto", Free()),
+    "container.memory": Key(Size("a limit of memory, which is 6M or more", least=6 << 20), None, Bound(min)),
+    "container.cpus": Key(Amount(0.01, 4096), None, Bound(min)),
+    "container.pids": Key(Count(4_000_000, least=1), None, Bound(min)),
+    "unenforced": Key(Choice("refuse", "warn"), "refuse", Ranked("warn", "refuse")),
 }
+POLICY = tuple(KEYS)[tuple(KEYS).index("isolation") :]
+"""Those that say what a command may do."""
 AVAILABLE = {"mode": ("auto", "through", "private"), "provider": ("auto", "native")}
 TABLES = tuple(dict.fromkeys(key.partition(".")[0] for key in KEYS if "." in key))
 

@@ -1,14 +1,14 @@
 """Flags over variables over the project's file over the user's over the defaults."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from cowfs.errors import UsageError
 from cowfs.service.config import files, keys
-from cowfs.service.config.keys import KEYS
+from cowfs.service.config.keys import KEYS, POLICY
 from cowfs.service.config.rules import Adding, entries
 from cowfs.service.config.setting import Layer, Setting, Source, Value
 from cowfs.service.registry import Record, Registry
@@ -76,10 +76,10 @@ def of_view(record: Record) -> Layer:
     return defaults() | flags({k: v for k, v in fields.items() if v != KEYS[k].default})
 
 
-def environment() -> Layer:
+def environment(names: Iterable[str] = KEYS) -> Layer:
     layer = {}
-    for name, key in KEYS.items():
-        variable = keys.variable(name)
+    for name in names:
+        key, variable = KEYS[name], keys.variable(name)
         if text := os.environ.get(variable, "").strip():
             try:
                 layer[name] = Setting(key.kind.from_text(name, text), "environment", variable)
@@ -100,7 +100,7 @@ def overlay(below: Layer, above: Layer) -> Layer:
     result = below | above
     for name, setting in above.items():
         rule = KEYS[name].rule
-        if isinstance(rule, Adding) and below[name].value:
+        if isinstance(rule, Adding) and name in below and below[name].value:
             value, _ = rule.tighten(below[name].value, setting.value)
             result[name] = Setting(value, setting.source, f"{below[name].origin}, {setting.origin}")
     return result
@@ -130,13 +130,25 @@ def tightened(users: Layer, projects: Layer, project: str) -> tuple[Layer, list[
     return overlay(users, accepted), ignored
 
 
-def unenforced(settings: Layer) -> list[str]:
-    """The keys that ask for a policy, which nothing enforces."""
-    return [
-        name
-        for name, setting in settings.items()
-        if not KEYS[name].enforced and setting.source != "default"
-    ]
+def policy(registry: Registry, path: str) -> Layer:
+    """A file that the user named, and that may therefore loosen what they have set."""
+    from cowfs.service.config.parsing import parse
+
+    if not os.path.exists(path):
+        raise UsageError(f"the policy file {path} does not exist")
+    reader = files.Reader(registry, None)
+    layer = parse(reader.read(os.path.realpath(path)), path, "flag")
+    if reader.notices:
+        raise UsageError(reader.notices[0], hint="commit it, or keep the policy outside the project")
+    for name in layer.keys() - set(POLICY):
+        raise UsageError(
+            f"{layer[name].origin}: {name} is no part of a policy", hint="set it in cowfs.toml"
+        )
+    return layer
+
+
+def states_policy(settings: Layer) -> bool:
+    return any(settings[name].source != "default" for name in POLICY)
 
 
 def _allows_every_host(name: str, users: Layer) -> bool:

@@ -20,11 +20,11 @@ class Report(Struct, frozen=True):
 
 def for_new_view(registry: Registry, project: str, name: str, wishes: settings.Wishes) -> Report:
     """It shows a mode that cannot be had, too, since it says where that came from."""
-    asked = settings.given(wishes)
+    asked = settings.given(wishes, registry)
     written = layers.written(registry, project)
     asked, _ = settings.settle_origin(name, written, asked)
     effective = layers.overlay(written.settings, asked)
-    warnings = [*written.notices, *map(str, written.ignored), *settings.policy_warnings(effective)]
+    warnings = [*written.notices, *map(str, written.ignored)]
     return Report(project, None, effective, written.ignored, warnings)
 
 
@@ -42,5 +42,5 @@ def for_view(registry: Registry, view: Entry) -> Report:
     else:
         changed = settings.changes(record, chosen.adjustable["settings"])
         warnings = chosen.warnings + settings.postponed(changed)
-    warnings = list(dict.fromkeys(warnings + settings.policy_warnings(effective)))
+    warnings = list(dict.fromkeys(warnings))
     return Report(record.project, record.name, effective, written.ignored, warnings)

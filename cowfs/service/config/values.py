@@ -30,7 +30,7 @@ class Kind(ABC):
         return self.read(name, text)
 
     def spell(self, value: Value) -> str:
-        return str(value)
+        return "none" if value is None else str(value)
 
 
 class Choice(Kind):
@@ -48,14 +48,38 @@ class Choice(Kind):
 
 
 class Count(Kind):
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int, *, least: int = 0) -> None:
+        self._least = least
         self._most = most
 
     def read(self, name: str, raw: object) -> Value:
         number = int(raw) if isinstance(raw, str) and re.fullmatch(r"\s*\d{1,18}\s*", raw) else raw
-        if type(number) is not int or not 0 <= number <= self._most:
-            raise UsageError(f"{name} takes 0 to {self._most}, not {describe(raw)}")
+        if type(number) is not int or not self._least <= number <= self._most:
+            raise UsageError(f"{name} takes {self._least} to {self._most}, not {describe(raw)}")
         return number
+
+
+class Amount(Kind):
+    def __init__(self, least: float, most: float) -> None:
+        self._least = least
+        self._most = most
+
+    def read(self, name: str, raw: object) -> Value:
+        text = str(raw).strip() if isinstance(raw, str | int | float) else ""
+        if not re.fullmatch(r"\d{1,9}(\.\d{1,9})?", text) or not self._least <= float(text) <= self._most:
+            raise UsageError(f"{name} takes {self._least} to {self._most}, not {describe(raw)}")
+        return float(text)
+
+
+class Word(Kind):
+    def __init__(self, noun: str, shape: str) -> None:
+        self._noun = noun
+        self._shape = shape
+
+    def read(self, name: str, raw: object) -> Value:
+        if not isinstance(raw, str) or not re.fullmatch(self._shape, raw.strip()):
+            raise UsageError(f"{name} names {self._noun}, and {describe(raw)} is not one")
+        return raw.strip()
 
 
 class Size(Kind):

@@ -94,8 +94,11 @@ class Mount:
     def unmount(self, *, force: bool = False) -> None:
         fusemount.detach(self._mountpoint, force=force)
         if force:
-            with self._settling:
-                self._invalidator.write_back_all()
+            self.write_back()
+
+    def write_back(self) -> None:
+        with self._settling:
+            self._invalidator.write_back_all()
 
     def close(self) -> None:
         with self._settling:

@@ -31,6 +31,9 @@ class Mount:
     minor: int
     path: str
     type: str
+    device: str = ""
+    root: str = "/"
+    """The directory of the filesystem that is shown at `path`."""
 
 
 def require_fuse() -> None:
@@ -82,13 +85,13 @@ def find_fusermount() -> str:
 
 def mountpoints() -> list[str]:
     """Where cowfs is mounted in this namespace, dead or alive. Touches none of the mounts."""
-    return [mount.path for mount in _mount_table() if mount.type == FILESYSTEM_TYPE]
+    return [mount.path for mount in table() if mount.type == FILESYSTEM_TYPE]
 
 
 def find(mountpoint: str) -> Mount | None:
     """The cowfs mount that this path leads to, unless another mount covers it."""
     path = resolve(mountpoint)
-    along = [m for m in _mount_table() if f"{path}/".startswith(m.path.rstrip("/") + "/")]
+    along = [m for m in table() if f"{path}/".startswith(m.path.rstrip("/") + "/")]
     ids = {mount.id for mount in along}
     reached = None
     children = [m for m in along if m.parent not in ids or m.parent == m.id]
@@ -214,19 +217,26 @@ def _unmount_as_user(path: str, lazy: bool) -> str | None:
     return os.fsdecode(done.stderr).strip() or f"fusermount3 exited with {done.returncode}"
 
 
-def _mount_table() -> list[Mount]:
-    with open("/proc/self/mountinfo", "rb") as table:
-        return [_parse_mount(line) for line in table]
+def table() -> list[Mount]:
+    with open("/proc/self/mountinfo", "rb") as file:
+        return [_parse_mount(line) for line in file]
 
 
 def _parse_mount(line: bytes) -> Mount:
     # Only spaces separate: other white space, such as a carriage return, comes unescaped.
     fields = line.split(b" ")
-    path = re.sub(rb"\\([0-7]{3})", lambda escape: bytes([int(escape[1], 8)]), fields[4])
     return Mount(
         id=int(fields[0]),
         parent=int(fields[1]),
         minor=int(fields[2].partition(b":")[2]),
-        path=os.fsdecode(path),
+        path=_unescaped(fields[4]),
         type=os.fsdecode(fields[fields.index(b"-", 6) + 1]),
+        device=fields[2].decode(),
+        root=_unescaped(fields[3]),
     )
+
+
+def _unescaped(field: bytes) -> str:
+    if b"\\" in field:
+        field = re.sub(rb"\\([0-7]{3})", lambda escape: bytes([int(escape[1], 8)]), field)
+    return os.fsdecode(field)

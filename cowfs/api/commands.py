@@ -1,0 +1,88 @@
+"""Checking the arguments of `View.exec`."""
+
+import math
+import os
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypedDict
+
+from cowfs.errors import UsageError
+from cowfs.sandbox.supervision import Deadlines
+from cowfs.service.locations import StrPath, resolve
+from cowfs.service.running.confinement import Confinement
+
+_MOST_BYTES = 16 << 20
+
+
+class Grants(TypedDict, total=False):
+    """Each means what the flag of `cowfs exec` does. One entry may stand for a list."""
+
+    isolation: str | None
+    policy: StrPath | None
+    profile: str | Iterable[str]
+    allow_read: StrPath | Iterable[StrPath]
+    allow_write: StrPath | Iterable[StrPath]
+    allow_host: str | Iterable[str]
+    allow_env: str | Iterable[str]
+    publish: int | str | Iterable[int | str]
+    network: str | None
+    image: str | None
+    memory: int | str | None
+    cpus: float | None
+    pids: int | None
+    unenforced: str | None
+    allow_bypass: bool
+
+
+def confinement(grants: Mapping[str, object]) -> Confinement:
+    fields, plain = {}, Confinement()
+    for name, given in grants.items():
+        if name not in Confinement.__struct_fields__:
+            raise TypeError(f"exec() got an unexpected keyword argument {name!r}")
+        if given is None:
+            continue
+        if name == "policy":
+            fields[name] = resolve(_text(given))
+        elif getattr(plain, name) == ():
+            many = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+            fields[name] = tuple(map(_text, given if many else [given]))  # type: ignore
+        else:
+            fields[name] = given  # type: ignore[assignment]
+    return Confinement(**fields)  # type: ignore[arg-type]
+
+
+def words(argv: Sequence[StrPath]) -> tuple[str, ...]:
+    if isinstance(argv, str | bytes | os.PathLike):
+        raise UsageError(
+            "a command is a list of words, not one string", hint='use ["sh", "-c", text] for a shell'
+        )
+    found = tuple(map(_text, argv))
+    if not found or not found[0]:
+        raise UsageError("no command was given")
+    if sum(map(len, found)) > _MOST_BYTES:
+        raise UsageError(f"a command's arguments are limited to {_MOST_BYTES >> 20} MiB")
+    return found
+
+
+def variables(env: Mapping[str, str | None]) -> dict[str, str | None]:
+    for name in env:
+        if not _text(name) or "=" in name:
+            raise UsageError(f"{name!r} cannot be a variable's name")
+    return {name: None if value is None else _text(value) for name, value in env.items()}
+
+
+def deadlines(wall: float | None, idle: float | None, cancel: threading.Event | None) -> Deadlines:
+    for seconds in (wall, idle):
+        if seconds is not None and not 0 < seconds < math.inf:
+            raise UsageError(f"a timeout is a number of seconds above 0, not {seconds}")
+    return Deadlines(wall, idle, cancel)
+
+
+def _text(given: object) -> str:
+    text = os.fsdecode(given) if isinstance(given, bytes | os.PathLike) else str(given)
+    try:
+        if b"\0" not in os.fsencode(text):
+            return text
+    except UnicodeError:
+        pass
+    raise UsageError(f"{text[:60]!r} cannot be passed to a command")

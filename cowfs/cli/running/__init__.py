@@ -1,0 +1,1 @@
+"""What `exec`, `run` and `shell` share."""

@@ -1,0 +1,42 @@
+"""A view that is served only for as long as one process lives, as that of `cowfs run` is."""
+
+import os
+from contextlib import suppress
+
+from cowfs.errors import Error
+from cowfs.service import stuck
+from cowfs.service.registry import Record, Registry
+
+
+def own() -> str:
+    """This process, as a record names it."""
+    return stuck.signature(os.getpid())
+
+
+def holder(record: Record) -> int | None:
+    """A descriptor that becomes readable when the record's process ends. None if it has."""
+    with suppress(OSError, ValueError):
+        pid = int(record.tether.partition(" ")[0])
+        descriptor = os.pidfd_open(pid)
+        with suppress(OSError):
+            if stuck.signature(pid) == record.tether:
+                return descriptor
+        os.close(descriptor)
+    return None
+
+
+def sweep(registry: Registry, project: str) -> None:
+    """Drop the views that were left behind, and have since been settled."""
+    from cowfs.service.dropping import drop
+    from cowfs.service.session import Session
+
+    for view in registry.read().entries:
+        if view.record.project != project or not view.record.tether:
+            continue
+        if (alive := holder(view.record)) is not None:
+            os.close(alive)
+            continue
+        session = Session(view)
+        with suppress(Error):
+            drop(session, force=False)
+        session.close()
