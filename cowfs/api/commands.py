@@ -54,7 +54,8 @@ def confinement(grants: Mapping[str, object]) -> Confinement:
 def words(argv: Sequence[StrPath]) -> tuple[str, ...]:
     if isinstance(argv, str | bytes | os.PathLike):
         raise UsageError(
-            "a command is a list of words, not one string", hint='use ["sh", "-c", text] for a shell'
+            "a command is a list of words, not one string",
+            hint='use ["sh", "-c", text] for a shell',
         )
     found = tuple(map(_text, argv))
     if not found or not found[0]:

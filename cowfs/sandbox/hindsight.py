@@ -28,9 +28,10 @@ def denials(tails: Iterable[bytes], places: Sequence[Place], site: Site) -> list
             continue
         # In `/bin/sh: cannot create /etc/x`, the first is only the program.
         for path in map(os.path.normpath, _PATH.findall(line)[-1:]):
-            if len(found) < _MOST and not any(within(path, each) for each in closed):
-                if denial := _judge(path, access_at(places, path), site, writes=writes):
-                    found.setdefault(path, denial)
+            if len(found) >= _MOST or any(within(path, each) for each in closed):
+                continue
+            if denial := _judge(path, access_at(places, path), site, writes=writes):
+                found.setdefault(path, denial)
     return list(found.values())
 
 

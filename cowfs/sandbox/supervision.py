@@ -79,7 +79,9 @@ def _ending(event: Event, launch: Launch, duration: float, cause: Cause | None) 
     if event.kind == "unstartable":
         program, is_missing = launch.argv[0], event.value == errno.ENOENT
         why = "command not found" if is_missing and "/" not in program else os.strerror(event.value)
-        return Ending(NOT_FOUND if is_missing else CANNOT_RUN, duration, None, None, f"{program}: {why}")
+        return Ending(
+            NOT_FOUND if is_missing else CANNOT_RUN, duration, None, None, f"{program}: {why}"
+        )
     number = event.value if event.kind == "killed" else None
     code = event.value if number is None else 128 + number
     return Ending(TIMED_OUT if cause in ("timeout", "idle") else code, duration, number, cause)

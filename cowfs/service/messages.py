@@ -193,7 +193,7 @@ class EndCommand(JournalQuery, frozen=True, tag="command.end"):
     """A process writes its mapped pages back as it exits, so there is nothing to flush."""
 
     checkpoint: int
-    since: Annotated[int, Meta(ge=0, lt=1 << 63)]
+    since: Annotated[int, Meta(ge=0, le=1 << 62)]
     lists_changes: bool = True
 
 

@@ -117,7 +117,9 @@ def serve(registry: Registry, order: Order, on_ready: OnReady) -> None:
 
 
 class _Mounting:
-    def __init__(self, registry: Registry, order: Order, extra: Layer | None = None, tether: str = "") -> None:
+    def __init__(
+        self, registry: Registry, order: Order, extra: Layer | None = None, tether: str = ""
+    ) -> None:
         settings.check_name(order.name)
         if order.in_place and order.mountpoint not in (None, order.project):
             raise UsageError("--in-place mounts on the project's own path, so give no mountpoint")

@@ -69,4 +69,6 @@ def _denials(console: Console, denials: list[Denial]) -> None:
     if len(acts) > _MOST_SHOWN:
         console.err.line(f"        and {count(len(acts) - _MOST_SHOWN, 'other')}; --json lists all")
     if names := [denial.target for denial in denials if denial.kind == "env"]:
-        console.err.labelled("withheld:", "dim", f"{', '.join(names)} (--allow-env NAME passes one)")
+        console.err.labelled(
+            "withheld:", "dim", f"{', '.join(names)} (--allow-env NAME passes one)"
+        )

@@ -55,7 +55,9 @@ def perform(context: Context, options: Namespace, argv: Sequence[str]) -> int:
     finally:
         is_kept = _leave(console, view, fate)
     if console.as_json:
-        console.json({**outcome.fields(), "view": view.name, "outcome": "pending" if is_kept else fate})
+        console.json(
+            {**outcome.fields(), "view": view.name, "outcome": "pending" if is_kept else fate}
+        )
     return outcome.exit_code
 
 

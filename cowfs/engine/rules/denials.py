@@ -45,7 +45,7 @@ class Denials:
 
 def logged(log: Log, since: int) -> Iterator[Denial]:
     for _, entry in log.entries(since):
-        if entry.op == OP:
+        if entry.op == OP and entry.path is not None:  # The proxy's have none.
             act, _, reason = os.fsdecode(entry.detail or b"").partition(": ")
             path = os.fsdecode(entry.path or b".")
             remedy = _remedy(reason.removesuffix(_LAST), path)

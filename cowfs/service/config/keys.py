@@ -14,7 +14,18 @@ from cowfs.service.config.rules import (
     path_covers,
 )
 from cowfs.service.config.setting import Value
-from cowfs.service.config.values import Age, Amount, Choice, Count, Entries, Kind, Origin, Size, Word, describe
+from cowfs.service.config.values import (
+    Age,
+    Amount,
+    Choice,
+    Count,
+    Entries,
+    Kind,
+    Origin,
+    Size,
+    Word,
+    describe,
+)
 
 
 class Key(Struct, frozen=True):
@@ -78,7 +89,9 @@ KEYS = {
     "network.deny": Key(_HOSTS, (), Adding()),
     "container.image": Key(Word("an image", r"\w[\w.:/@+-]{0,499}"), None, Free()),
     "container.engine": Key(Choice("auto", "podman", "docker"), "auto", Free()),
-    "container.memory": Key(Size("a limit of memory, which is 6M or more", least=6 << 20), None, Bound(min)),
+    "container.memory": Key(
+        Size("a limit of memory, which is 6M or more", least=6 << 20), None, Bound(min)
+    ),
     "container.cpus": Key(Amount(0.01, 4096), None, Bound(min)),
     "container.pids": Key(Count(4_000_000, least=1), None, Bound(min)),
     "unenforced": Key(Choice("refuse", "warn"), "refuse", Ranked("warn", "refuse")),

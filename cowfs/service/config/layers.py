@@ -139,7 +139,9 @@ def policy(registry: Registry, path: str) -> Layer:
     reader = files.Reader(registry, None)
     layer = parse(reader.read(os.path.realpath(path)), path, "flag")
     if reader.notices:
-        raise UsageError(reader.notices[0], hint="commit it, or keep the policy outside the project")
+        raise UsageError(
+            reader.notices[0], hint="commit it, or keep the policy outside the project"
+        )
     for name in layer.keys() - set(POLICY):
         raise UsageError(
             f"{layer[name].origin}: {name} is no part of a policy", hint="set it in cowfs.toml"

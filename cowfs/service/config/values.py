@@ -66,7 +66,10 @@ class Amount(Kind):
 
     def read(self, name: str, raw: object) -> Value:
         text = str(raw).strip() if isinstance(raw, str | int | float) else ""
-        if not re.fullmatch(r"\d{1,9}(\.\d{1,9})?", text) or not self._least <= float(text) <= self._most:
+        if (
+            not re.fullmatch(r"\d{1,9}(\.\d{1,9})?", text)
+            or not self._least <= float(text) <= self._most
+        ):
             raise UsageError(f"{name} takes {self._least} to {self._most}, not {describe(raw)}")
         return float(text)
 

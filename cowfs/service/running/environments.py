@@ -32,5 +32,7 @@ def _environments(directory: str, depth: int) -> Iterator[str]:
     elif depth:
         with suppress(OSError), os.scandir(directory) as listing:
             for entry in listing:
-                if entry.name not in (".git", "node_modules") and entry.is_dir(follow_symlinks=False):
+                if entry.name not in (".git", "node_modules") and entry.is_dir(
+                    follow_symlinks=False
+                ):
                     yield from _environments(entry.path, depth - 1)

@@ -36,8 +36,10 @@ def outside(settings: Layer, project: str) -> rules.Outside:
     return rules.outside(project, home(), *(entries(settings[key].value) for key in FILESYSTEM))
 
 
-def plan(settings: Layer, asked: Confinement, project: str, environ: Mapping[str, str]) -> Plan:
-    bundles = [profiles.find(name, home(), environ) for name in asked.profile]
+def plan(
+    settings: Layer, asked: Confinement, project: str, directory: str, environ: Mapping[str, str]
+) -> Plan:
+    bundles = [profiles.find(name, home(), environ, directory) for name in asked.profile]
     settings = dict(settings)
     for bundle in bundles:
         # A profile is not about the network, so it does not overrule a setting that closes it.
@@ -47,7 +49,9 @@ def plan(settings: Layer, asked: Confinement, project: str, environ: Mapping[str
 
     def table(name: str) -> dict[str, object]:
         prefix = f"{name}."
-        return {k.removeprefix(prefix): v.value for k, v in settings.items() if k.startswith(prefix)}
+        return {
+            k.removeprefix(prefix): v.value for k, v in settings.items() if k.startswith(prefix)
+        }
 
     def bundled(field: str) -> tuple[str, ...]:
         return tuple(entry for bundle in bundles for entry in getattr(bundle, field))
@@ -83,7 +87,9 @@ def _expanded(paths: Iterable[str]) -> list[str]:
     return [
         found
         for path in paths
-        for found in (_matches(path) if has_wildcard(path) and not os.path.lexists(path) else [path])
+        for found in (
+            _matches(path) if has_wildcard(path) and not os.path.lexists(path) else [path]
+        )
     ]
 
 

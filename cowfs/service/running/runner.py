@@ -68,7 +68,9 @@ class Runner:
             begun = convert(session.call(messages.BeginCommand(line)), messages.EndCommand)
             confined = settings["isolation"].value != "none"
             launch = _launch(job, stage)
-            ending = supervise(stage.enclosure, launch, attachment, job.deadlines, confined=confined)
+            ending = supervise(
+                stage.enclosure, launch, attachment, job.deadlines, confined=confined
+            )
         request = messages.EndCommand(begun.checkpoint, begun.since, job.lists_changes)
         traces = convert(session.call(request), messages.Traces)
         stdout, stderr = attachment.stdout, attachment.stderr
@@ -132,7 +134,8 @@ class Runner:
         if settings["isolation"].value == "none":
             found += shortfalls.unconfined(settings, asked, record.project)
             return shortfalls.judge(found, settings), plain
-        plan = planning.plan(settings, asked, record.project, os.environ)
+        directory = os.path.normpath(os.path.join(record.project, job.directory))
+        plan = planning.plan(settings, asked, record.project, directory, os.environ)
         found += shortfalls.confined(settings, asked, plan.policy, record.project)
         warnings = shortfalls.judge(found, settings)
         return warnings, confined.stage(*place, plan, job.argv[0], on_denial)
@@ -147,5 +150,9 @@ def _launch(job: Job, stage: stages.Stage) -> Launch:
         else:
             environment[name] = value
     return Launch(
-        argv=job.argv, directory=directory, environment=environment, streams=(0, 1, 2), umask=umask()
+        argv=job.argv,
+        directory=directory,
+        environment=environment,
+        streams=(0, 1, 2),
+        umask=umask(),
     )

@@ -54,7 +54,10 @@ def _toolchains(
 ) -> tuple[str, ...]:
     found = shutil.which(program, path=environ.get("PATH"))
     found = found if found and os.path.isabs(found) else None
-    of_the_keeper = (keeper.interpreter(), *(f"{sys.base_prefix}/{sub}" for sub in ("lib", "lib64")))
+    of_the_keeper = (
+        keeper.interpreter(),
+        *(f"{sys.base_prefix}/{sub}" for sub in ("lib", "lib64")),
+    )
     # Often a link into /run.
     resolver = ("/etc/resolv.conf",) if plan.policy.network.mode == "allow" else ()
     users = toolchains.readable(home(), environ, found, record.project)
