@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from cowfs.errors import UnavailableError
 from cowfs.sandbox.enclosure import Enclosure, Place
 
 if TYPE_CHECKING:
@@ -54,11 +53,17 @@ def shares_network(policy: "Policy") -> bool:
 
 def confining(policy: "Policy", places: Sequence[Place], project: str) -> Enclosure:
     if policy.isolation == "container":
-        raise UnavailableError("isolation container is not available in this release")
+        from cowfs_linux.running.container import Containers
+
+        return Containers(policy, places, project)
     from cowfs_linux.running.bubblewrap import enclose
 
     return enclose(places, shares_network=shares_network(policy), project=project)
 
 
 def container_shortcomings(policy: "Policy") -> "list[Shortfall]":
-    return []
+    from cowfs.service.running.shortfalls import Shortfall
+    from cowfs_linux.running.container import shortcomings
+
+    reasons = (reason.rpartition("; ") for reason in shortcomings(policy).values())
+    return list(dict.fromkeys(Shortfall(why, remedy) for why, _, remedy in reasons))
