@@ -86,4 +86,7 @@ class Enclosure(Protocol):
     def socket(self, family: socket.AddressFamily) -> socket.socket:
         """A new TCP socket in the commands' network, to listen or connect there."""
 
+    def directory(self, path: str) -> int:
+        """A new descriptor of the directory that commands find at this absolute path."""
+
     def close(self) -> None: ...

@@ -7,7 +7,7 @@ it may name a command to run. Renewal also ends the old tokens, so the new ones 
 import os
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -30,16 +30,17 @@ class Login(msgspec.Struct, frozen=True):
 class Renewals:
     """Carries tokens both ways until closed. Nothing else ever leaves the copy.
 
-    `directory` holds the copy, under the login's own name. Make this before any command starts,
-    since one could put a link in its place.
+    `given` is what the copy held at first. `find` opens a directory as the command finds it.
     """
 
-    def __init__(self, login: Login, directory: str, interval: float = 0.5) -> None:
+    def __init__(
+        self, login: Login, given: bytes, find: Callable[[str], int], interval: float = 0.5
+    ) -> None:
         self._login = login
         self._interval = interval
         self._name = os.path.basename(login.path)
-        self._directory = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
-        self._agreed = self._tokens(_read(self._name, self._directory))
+        self._directory = find(os.path.dirname(login.path))
+        self._agreed = self._tokens(_parsed(given))
         self._closing = threading.Event()
         self._lock = threading.Lock()
         self._thread = threading.Thread(target=self._watch, name="login", daemon=True)
@@ -126,10 +127,17 @@ def _read(name: str, directory: int | None) -> _Document:
         try:
             if not stat.S_ISREG(os.fstat(descriptor).st_mode):
                 return {}
-            return msgspec.json.decode(os.read(descriptor, _LARGEST), type=_Document)
+            return _parsed(os.read(descriptor, _LARGEST))
         finally:
             os.close(descriptor)
-    except (OSError, ValueError, RecursionError, msgspec.DecodeError):
+    except OSError:
+        return {}
+
+
+def _parsed(contents: bytes) -> _Document:
+    try:
+        return msgspec.json.decode(contents, type=_Document)
+    except (ValueError, RecursionError, msgspec.DecodeError):
         return {}
 
 

@@ -42,7 +42,8 @@ def copy(tmp_path):
 @pytest.fixture
 def renewals(real, copy, request):
     login = Login(str(real.path), ("access", "refresh", "expires"))
-    renewals = Renewals(login, str(copy.path.parent), interval=getattr(request, "param", 3600))
+    given, interval = copy.path.read_bytes(), getattr(request, "param", 3600)
+    renewals = Renewals(login, given, lambda _: os.open(copy.path.parent, os.O_RDONLY), interval)
     yield renewals
     renewals.close()
 

@@ -9,6 +9,7 @@ from functools import partial
 from cowfs.results import Denial
 from cowfs.sandbox import hindsight, layout
 from cowfs.sandbox.enclosure import Enclosure
+from cowfs.sandbox.logins import Renewals
 from cowfs.sandbox.policy import Policy
 from cowfs.service.registry import Record, Registry
 from cowfs.service.running import enclosing, surroundings
@@ -39,6 +40,9 @@ def stage(
     key = (mount, *places, policy.isolation, policy.container, enclosing.shares_network(policy))
     make = partial(enclosing.confining, policy, places, record.project)
     with enclosures.using(key, make) as enclosure, ExitStack() as stack:
+        for login in (login for bundle in plan.profiles for login in bundle.logins):
+            if given := site.files.get(login.path):
+                stack.enter_context(closing(Renewals(login, given, enclosure.directory)))
         environment |= _network(policy, enclosure, on_denial, stack)
         denials = [
             Denial("env", name, "it looks secret", f"--allow-env {name}") for name in plan.withheld

@@ -26,7 +26,7 @@ def site(
     states = {registry.directory, os.path.realpath(default_directory())}
     files = {
         os.path.join(home(), name): content
-        for name, content in toolchains.home_files(home(), environ).items()
+        for name, content in toolchains.home_files(home(), environ, record.project).items()
     }
     private = [*_PRIVATE] if has_system else ["/tmp"]
     private += [os.path.expanduser("~"), environ.get("XDG_RUNTIME_DIR", "")]

@@ -130,14 +130,20 @@ class Keeper:
         return ours, False
 
     def socket(self, family: socket.AddressFamily) -> socket.socket:
+        return socket.socket(fileno=self._descriptor(bytes([family])))
+
+    def directory(self, path: str) -> int:
+        return self._descriptor(os.fsencode(path))
+
+    def _descriptor(self, order: bytes) -> int:
         with self._turn:
-            self._control.send(bytes([family]), socket.MSG_NOSIGNAL)
+            self._control.send(order, socket.MSG_NOSIGNAL)
             reply, made, _, _ = socket.recv_fds(self._control, program.EVENT.size, 1)
         if not made:
             code = program.EVENT.unpack(reply)[1] if reply else 0
             raise OSError(code, os.strerror(code) if code else "the commands' keeper has died")
         os.set_inheritable(made[0], False)
-        return socket.socket(fileno=made[0])
+        return made[0]
 
     def close(self) -> None:
         self._dismissal()

@@ -25,6 +25,7 @@ LENGTH = struct.Struct("=I")
 EVENT = struct.Struct("=ii")
 EXITED, KILLED, STOPPED, UNSTARTABLE, MISPLACED = range(5)
 NEW_MONITOR = b"m"
+_LONGEST_PATH = 4096
 
 _LINGER_SECONDS = 0.5
 """After the command, for the likes of `> >(tee log)` to finish."""
@@ -85,11 +86,11 @@ def _keep(control: _socket.socket) -> None:
             _kill_descendants(sparing=monitors)
         if not ready:
             continue
-        order, descriptors = _receive(control, 1)
+        order, descriptors = _receive(control, _LONGEST_PATH)
         if not order:
             return
         if order != NEW_MONITOR:
-            _send_socket(control, order[0])
+            _send_descriptor(control, order)
             continue
         try:
             if not (pid := os.fork()):
@@ -101,15 +102,19 @@ def _keep(control: _socket.socket) -> None:
         os.close(descriptors[0])
 
 
-def _send_socket(control: _socket.socket, family: int) -> None:
+def _send_descriptor(control: _socket.socket, order: bytes) -> None:
+    """Of the directory at an absolute path, or else of a new socket of that family."""
     try:
-        made = _socket.socket(family)
+        if order.startswith(b"/"):
+            made = os.open(order, os.O_RDONLY | os.O_DIRECTORY)
+        else:
+            made = _socket.socket(order[0]).detach()
     except OSError as error:
         control.send(EVENT.pack(UNSTARTABLE, error.errno))
         return
-    rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", made.fileno()))
+    rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", made))
     control.sendmsg([EVENT.pack(EXITED, 0)], [rights])
-    made.close()
+    os.close(made)
 
 
 def _monitor(channel: _socket.socket) -> "NoReturn":
