@@ -3,6 +3,7 @@
 import compileall
 import errno
 import os
+import signal
 import subprocess
 import sys
 from collections import defaultdict
@@ -50,6 +51,11 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "unsampled: --sample runs every case")
     config.addinivalue_line("markers", "modes(*names): run in these modes instead of all")
     Cli.forks = not config.option.long
+    # A shell's `&` and `nohup` leave these ignored, and so would every command that a test signals.
+    # A handler, unlike that, is not inherited.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     # Under PYTHONDONTWRITEBYTECODE, each of some thousands of commands would compile cowfs anew.
     if not hasattr(config, "workerinput"):
         for sources in ("cowfs", "platform"):
