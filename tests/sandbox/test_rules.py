@@ -211,6 +211,8 @@ def test_a_directory_carries_nothing_out_of_a_rule_or_into_one(ruled, handle):
             os.rename(ruled / start, ruled / end)
     with fails_with(errno.EACCES):
         os.symlink("staged", ruled / "w/new")
+    with fails_with(errno.EACCES):
+        syscalls.renameat2(ruled / "w/free", ruled / "w/deep", syscalls.RENAME_EXCHANGE)
     assert handle.diff().changes == []
     os.rename(ruled / "w/staged", ruled / "w/x")
     os.rename(ruled / "w/free", ruled / "w/new")
@@ -264,8 +266,8 @@ def test_a_new_mount_enforces_new_rules_on_what_was_there_before(workspace, mode
     project = workspace.project
     workspace.sh(
         project,
-        "mkdir vault box; for f in .env vault/f box/.env a.lock plain open; do echo 1 > $f; done;"
-        "head -c 300000 /dev/zero > large; ln box/.env seen; ln a.lock fixed; ln plain free;"
+        "mkdir vault box room; for f in .env vault/f box/.env a.lock plain open; do echo 1 > $f; done;"
+        "head -c 300000 /dev/zero > room/large; ln box/.env seen; ln a.lock fixed; ln plain free;"
         "echo 1 > vault/linked; ln vault/linked alias; echo 1 > key",
     )
     view = workspace.mount()
@@ -300,13 +302,15 @@ def test_a_new_mount_enforces_new_rules_on_what_was_there_before(workspace, mode
             return error.errno in (errno.EACCES, errno.ESTALE)
         return False
 
-    with opened(at("large"), os.O_RDONLY) as large, opened(at("key"), os.O_RDONLY) as key:
+    with opened(at("room/large"), os.O_RDONLY) as large, opened(at("key"), os.O_RDONLY) as key:
         assert not cannot_read(large)
+        assert os.lseek(large, 0, os.SEEK_DATA) == 0  # It is cached, and now lent as well.
         os.fsync(key)  # So that the daemon holds on to it.
-        os.rename(project / "large", project / "vault/large")
         os.rename(project / "open", project / "key")
-        view.status()
-        assert cannot_read(large) and cannot_read(key)
+        os.rename(project / "room", project / "vault/room")
+        # No verb is used to wait, since that would take back every loan.
+        assert comes_true(lambda: cannot_read(large))
+        assert cannot_read(key)
 
 
 def test_the_users_verbs_are_not_restricted_and_leave_no_way_in(workspace, project, mode):

@@ -58,6 +58,22 @@ def test_what_a_verb_reads_or_writes_is_lent_only_as_far_as_the_rules_allow(open
     assert lent == [(b"a.lock", False), (b"free", False), (b"free", True)]
 
 
+def test_a_loan_ends_when_a_verb_moves_its_file_under_a_rule(open_with):
+    class Borrower(Unmounted):
+        def has(self, node):
+            return node.number in self._allowances
+
+    with open_with(RULES) as workspace, workspace.engine:
+        engine, borrower = workspace.engine, Borrower()
+        engine.attach(borrower)
+        directory = engine.lookup(engine.root, b"src")[0]
+        node = engine.lookup(directory, b"free")[0]
+        engine.permitted.files.write(node, 0, b"x", 1)
+        assert borrower.has(node)
+        engine.naming.rename(engine.root, b"src", engine.root, b"lib", 0, 1)
+        assert not borrower.has(node)
+
+
 def test_each_command_is_told_of_its_denials_and_of_the_setting_to_change(open_with):
     with open_with(RULES) as workspace:
         for _ in range(2):
