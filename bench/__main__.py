@@ -17,6 +17,7 @@ from pathlib import Path
 import cowfs
 import cowfs_linux
 from bench.catalogue import BENCHMARKS, GROUPS, expand
+from bench.chart import as_svg
 from bench.contenders import CONTENDERS, absences
 from bench.measurement import BenchError, Scale, Setup
 from bench.report import Report, as_json, describe_machine, load, merge
@@ -44,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--runs", type=int, default=5, help="samples; thrice as many if short, half if long")
     add("--dir", type=Path, help="measure this directory's filesystem")
     sizes("--quick", action="store_true", help="small sizes, to try the benchmarks")
-    sizes("--large", action="store_true", help="the largest sizes of commit, scale and mount")
+    sizes("--large", action="store_true", help="the largest sizes of scale, commit, daemon, mount")
     add("--json", action="store_true", help="print every sample as JSON")
     add("--out", type=Path, metavar="DIR", help="write results.json, .md and .svg there")
     add(
@@ -101,7 +102,7 @@ def measure(arguments: argparse.Namespace, report: Report) -> None:
 def publish(report: Report, arguments: argparse.Namespace) -> None:
     print((as_json if arguments.json else as_table)(report))
     if arguments.out:
-        for suffix, form in (("json", as_json), ("md", as_table)):
+        for suffix, form in (("json", as_json), ("md", as_table), ("svg", as_svg)):
             (arguments.out / f"results.{suffix}").write_text(form(report) + "\n")
 
 

@@ -13,12 +13,10 @@ _TARGET = 1.5
 
 
 def measure(setup: Setup) -> Iterator[Measurement]:
-    many = setup.size(quick=1000, usual=50_000, large=200_000)
+    many = setup.size(quick=1000, usual=200_000, large=1_000_000)
     projects = {count: new_project(setup.scratch, str(count)) for count in (_SMALL, many)}
     last = {count: make_empty_files(project, count)[-1] for count, project in projects.items()}
     for contender, flavour in views(setup).items():
-        if contender not in TARGETED and not setup.singled_out:
-            continue
         samples: dict[int, list[float]] = {count: [] for count in projects}
         for run in range(-1, setup.runs):
             for count in reversed(samples) if run % 2 else samples:

@@ -142,6 +142,11 @@ class ViewSite(Site):
             finally:
                 view.close()
 
+    def drop(self) -> None:
+        """Close, and leave the project as the last commit had it and free for another view."""
+        with dropping(self.view):
+            self._view = None
+
     def keep(self) -> None:
         self.view.commit(allow_sensitive=True)
 

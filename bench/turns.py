@@ -4,6 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from bench.contenders import TARGETED
 from bench.measurement import Measurement, Setup, verify
@@ -14,6 +15,8 @@ _QUIET = 0.01
 _QUIET_AFTER_VERB = 1.1
 """A daemon starts sealing when it has had no verb for a second."""
 _PATIENCE = 300
+
+_Name = TypeVar("_Name")
 
 
 def settle(sites: Iterable[Site], *, after_verb: bool = False) -> None:
@@ -33,7 +36,7 @@ def settle(sites: Iterable[Site], *, after_verb: bool = False) -> None:
             verify(since - start < _PATIENCE, "every daemon comes to rest")
 
 
-def order(names: Iterable[str], number: int) -> list[str]:
+def order(names: Iterable[_Name], number: int) -> list[_Name]:
     """Who goes first and who follows whom changes, so that drift in the machine favours nobody."""
     names = list(names)
     shift = number // 2 % len(names) if names else 0
