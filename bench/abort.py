@@ -8,7 +8,7 @@ from bench.contenders import FILESYSTEMS, PLAIN, all_opened
 from bench.measurement import Measurement, Setup, verify
 from bench.shell import run
 from bench.sources import make_empty_files
-from bench.turns import Samples, long_order, settle
+from bench.turns import Samples, long_order
 
 _TARGET = 1 / 5
 
@@ -18,15 +18,14 @@ def measure(setup: Setup) -> Iterator[Measurement]:
     kinds = {n: kind for n, kind in FILESYSTEMS.items() if n in (PLAIN, *setup.contenders)}
     with all_opened({**kinds, **checkpointers(setup)}, setup.scratch) as sites:
         samples = Samples(f"abort of {count:,} new files, or rm -r", sites.values())
-        for number in range(max(1, setup.runs // 2)):
-            names = long_order(setup, sites, number, PLAIN)
-            settle(sites.values())
+        for number in range(-1, max(1, setup.runs // 2)):
+            names = long_order(setup, sites, max(0, number), PLAIN)
             for name in names:
                 # Empty files are the quickest to make, and the best case for `rm -r`.
-                make_empty_files(sites[name].path / "new", count)
+                make_empty_files(sites[name].path / "new", count if number >= 0 else 1)
             for name in names:
                 site = sites[name]
-                with samples.taking(name, site):
+                with samples.taking(name, site, counted=number >= 0):
                     if isinstance(site, ShadowGit | ViewApi):
                         site.abort()
                     else:

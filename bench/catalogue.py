@@ -2,7 +2,22 @@
 
 from collections.abc import Callable, Iterable
 
-from bench import abort, agent, daemon, no_op, scale, startup, commit, diff, fork, large_file, mounting, outside, strict, tools
+from bench import (
+    abort,
+    agent,
+    commit,
+    daemon,
+    diff,
+    fork,
+    large_file,
+    mounting,
+    no_op,
+    outside,
+    scale,
+    startup,
+    strict,
+    tools,
+)
 from bench.measurement import Measurement, Setup
 from bench.workloads import WORKLOADS
 

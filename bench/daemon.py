@@ -36,7 +36,12 @@ def measure(setup: Setup) -> Iterator[Measurement]:
     for name in pids:
         rows: list[tuple[str, Unit, list[float], float]] = [
             ("daemon memory, idle", "bytes", [idle[name]], _IDLE_BYTES),
-            (f"daemon memory per file of {count:,}", "bytes", [growth[name] / count], _BYTES_PER_FILE),
+            (
+                f"daemon memory per file of {count:,}",
+                "bytes",
+                [growth[name] / count],
+                _BYTES_PER_FILE,
+            ),
             ("daemon CPU in an idle second", "seconds", busy[name], 0),
         ]
         for title, unit, samples, limit in rows:
