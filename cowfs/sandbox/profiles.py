@@ -5,6 +5,7 @@ its login, and only its sessions are bound there. So whatever else it writes, un
 known today or not, is gone when it ends. docs/profiles.md gives the source of each fact.
 """
 
+import glob
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -113,7 +114,9 @@ def _codex(home: str, environ: Mapping[str, str], directory: str | None) -> Prof
         name="codex",
         private=(own,),
         allow_read=(
-            *_below(own, "AGENTS.md AGENTS.override.md packages prompts rules skills"),
+            *_below(own, "AGENTS.md AGENTS.override.md packages prompts rules"),
+            # One by one, since Codex writes its own into `skills/.system` at each start.
+            *sorted(glob.glob(glob.escape(own) + "/skills/*")),
             *_below(home, ".agents/skills"),
         ),
         allow_write=sessions,

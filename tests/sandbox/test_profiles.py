@@ -54,6 +54,14 @@ def test_an_agent_gets_its_own_keys_and_no_others():
     assert list(given) == ["ANTHROPIC_API_KEY"]
 
 
+def test_codex_sees_the_users_skills_and_can_put_its_own_beside_them(tmp_path):
+    skills = tmp_path / ".codex/skills"
+    for name in ("mine", ".system"):
+        (skills / name).mkdir(parents=True)
+    shown = profiles.find("codex", str(tmp_path), {}).allow_read
+    assert [path for path in shown if path.startswith(str(skills))] == [str(skills / "mine")]
+
+
 def test_pi_reaches_only_the_providers_that_the_user_has_set_up(tmp_path):
     assert profiles.find("pi", str(tmp_path), {}).allow_hosts == ()
     (tmp_path / ".pi/agent").mkdir(parents=True)
