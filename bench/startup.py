@@ -2,9 +2,9 @@
 
 import os
 import venv
+from collections.abc import Iterator
 from pathlib import Path
 from site import getsitepackages, getusersitepackages
-from collections.abc import Iterator
 
 import cowfs
 import cowfs_linux

@@ -68,7 +68,9 @@ def test_every_benchmark_reports(scratch):
     }.items():
         for mode in ("through", "private"):
             assert rows[name, mode]["against"] == against
-            assert rows[name, mode]["met"] == (rows[name, mode]["ratio"] <= rows[name, mode]["limit"])
+            assert rows[name, mode]["met"] == (
+                rows[name, mode]["ratio"] <= rows[name, mode]["limit"]
+            )
     assert rows["fork of 300 new files, against cp -a", "private"]["ratio"] > 0
     assert rows["exec of a no-op, isolation bubblewrap", "private"]["limit"] is None
     named = {"commit of 1 changed file", "outside atomic save shows", "daemon memory, idle"}

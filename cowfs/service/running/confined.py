@@ -41,7 +41,10 @@ def stage(
     make = partial(enclosing.confining, policy, places, record.project)
     with enclosures.using(key, make) as enclosure, ExitStack() as stack:
         for login in (login for bundle in plan.profiles for login in bundle.logins):
-            if given := site.files.get(login.path):
+            # A grant, or the project itself, may cover the place of the copy.
+            parent, name = os.path.split(login.path)
+            if layout.access_at(places, os.path.join(os.path.realpath(parent), name)) == "file":
+                given = site.files[login.path]
                 stack.enter_context(closing(Renewals(login, given, enclosure.directory)))
         environment |= _network(policy, enclosure, on_denial, stack)
         denials = [
