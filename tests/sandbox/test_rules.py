@@ -266,7 +266,8 @@ def test_a_new_mount_enforces_new_rules_on_what_was_there_before(workspace, mode
     project = workspace.project
     workspace.sh(
         project,
-        "mkdir vault box room; for f in .env vault/f box/.env a.lock plain open; do echo 1 > $f; done;"
+        "mkdir vault box room;"
+        "for f in .env vault/f box/.env a.lock plain open; do echo 1 > $f; done;"
         "head -c 300000 /dev/zero > room/large; ln box/.env seen; ln a.lock fixed; ln plain free;"
         "echo 1 > vault/linked; ln vault/linked alias; echo 1 > key",
     )
