@@ -29,6 +29,11 @@ from cowfs_linux.running.keeper import Keeper, Monitor, detached
 
 _PORCH = f"{ROOT}/porch"
 _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_PROPAGATION = (
+    "new mounts do not reach a rootless engine unless `/` is shared: run"
+    " `sudo mount --make-rshared /`, and restart the engine"
+    " (`podman system migrate`, which stops your containers)"
+)
 
 
 class Containers(Keeper):
@@ -101,17 +106,19 @@ class Containers(Keeper):
             elif more := os.read(client.stderr.fileno(), 1 << 16):
                 complaints += more
             else:
+                reason = last_words(complaints)
                 raise UnavailableError(
-                    f"{self._engine.name} could not start the container: {last_words(complaints)}"
+                    f"{self._engine.name} could not start the container: {reason}",
+                    # Podman misses a source that we have just seen.
+                    hint=_PROPAGATION if reason.startswith("statfs ") else None,
                 )
         # Otherwise the command would work in the empty directory beneath a mountpoint.
         if astray := [os.fsdecode(path) for path in marshal.loads(reply)]:
             what = "the view" if self._project in astray else "these paths"
             raise UnavailableError(
-                f"{self._engine.name} does not see {what}: new mounts do not reach its namespace",
+                f"{self._engine.name} does not see {what}",
                 paths=astray,
-                hint="`sudo mount --make-rshared /` lets them, once the engine is restarted"
-                " (for podman, by `podman system migrate`, which stops your containers)",
+                hint=_PROPAGATION,
             )
 
 

@@ -74,7 +74,7 @@ def last_words(output: bytes) -> str:
     """An engine's error, without the warnings before it and the advice after it."""
     lines = [line for line in output.decode(errors="replace").splitlines() if line.strip()]
     errors = [line for line in lines if line.startswith(("Error", "docker:"))]
-    return (errors or lines or ["it gave no reason"])[-1].removeprefix("Error: ")
+    return (errors or lines or ["it gave no reason"])[-1].removeprefix("Error: ").removeprefix("docker: ")
 
 
 @cache
