@@ -80,10 +80,12 @@ class _Search:
     def __init__(self, home: str, environ: Mapping[str, str], project: str | None) -> None:
         self._home = home
         self._project = _spellings([project] if project else [])
-        self._secrets = secrets.paths(home, environ)
+        self._secrets = set(secrets.paths(home, environ))
         personal = [os.path.join(home, name) for name in _PERSONAL]
         runtime = locations.listed("XDG_RUNTIME_DIR", home, environ)
-        self._broad = _spellings([*_SHARED, *personal, *runtime, *locations.xdg_all(home, environ)])
+        broad = _spellings([*_SHARED, *personal, *runtime, *locations.xdg_all(home, environ)])
+        broad |= self._project
+        self._broad = broad.union(["/"], *map(_parents, broad))
         self._shown: set[str] = set()
         self._visited: set[str] = set()
 
@@ -173,11 +175,7 @@ class _Search:
         return []
 
     def _fit(self, path: str) -> bool:
-        holds = (*self._broad, *self._project)
-        return not (
-            any(locations.within(broad, path) for broad in holds)
-            or any(locations.within(path, secret) for secret in self._secrets)
-        )
+        return path not in self._broad and self._secrets.isdisjoint([path, *_parents(path)])
 
 
 def _is_system(path: str) -> bool:
