@@ -42,7 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     add, sizes = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     add("names", nargs="*", metavar="NAME", help="benchmarks or groups, as listed below, or all")
     add("--only", metavar="A,B", type=lambda text: text.split(","), help="these contenders")
-    add("--runs", type=int, default=5, help="samples; thrice as many if short, half if long")
+    add("--runs", type=int, default=5, help="samples; more if short, half as many if long")
     add("--dir", type=Path, help="measure this directory's filesystem")
     sizes("--quick", action="store_true", help="small sizes, to try the benchmarks")
     sizes("--large", action="store_true", help="the largest sizes of scale, commit, daemon, mount")
@@ -118,7 +118,8 @@ def main() -> int:
     arguments = parse_arguments()
     for number in _ENDINGS:
         signal.signal(number, interrupt)
-    for variable in [name for name in os.environ if name.startswith("COWFS_")]:
+    # A start-up file would slow every `bash -c :`, and flatter whatever is compared with that.
+    for variable in [name for name in os.environ if name.startswith(("COWFS_", "BASH_ENV"))]:
         del os.environ[variable]
     reports = [load(path) for path in arguments.merge]
     if arguments.out:

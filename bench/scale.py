@@ -47,9 +47,9 @@ def _make_checkpoints(site: ViewSite, count: int) -> None:
 
 
 DIMENSIONS = {
-    "scale-files": _Dimension("files", _see_files, 1000, 20_000, 1_000_000, in_project=True),
-    "scale-changes": _Dimension("pending changes", _make_changes, 100, 3000, 200_000),
-    "scale-checkpoints": _Dimension("checkpoints", _make_checkpoints, 20, 500, 10_000),
+    "scale-files": _Dimension("files", _see_files, 1000, 10_000, 1_000_000, in_project=True),
+    "scale-changes": _Dimension("pending changes", _make_changes, 100, 2000, 200_000),
+    "scale-checkpoints": _Dimension("checkpoints", _make_checkpoints, 20, 300, 10_000),
 }
 
 
@@ -74,7 +74,7 @@ def _measure(dimension: _Dimension, setup: Setup) -> Iterator[Measurement]:
             for size, site in sites.items():
                 dimension.grow(site, size)
             # The first round turns the growth into the past, which is sealed in the background.
-            for number in range(-1, 3 * setup.runs):
+            for number in range(-1, 2 * setup.runs + 1):
                 for size in order(sites, number):
                     settle(sites.values())
                     edited = paths[size][number % _EDITED :: len(paths[size]) // _EDITED]

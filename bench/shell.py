@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench.measurement import WrongResultError
 
-_FOREIGN = ("GIT_", "PIP_", "PYTHON", "COWFS_", "MAKE", "TAR_")
+_FOREIGN = ("BASH_ENV", "GIT_", "PIP_", "PYTHON", "COWFS_", "MAKE", "TAR_")
 ENVIRONMENT = {name: text for name, text in os.environ.items() if not name.startswith(_FOREIGN)} | {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",

@@ -49,12 +49,13 @@ def _alternate(workload: Workload, sites: dict[str, Site], setup: Setup, **given
     samples = Samples(workload.name, sites.values())
     rounds = {
         # Warm runs are short and so the noisiest; they are cheap to repeat, too.
-        "warm": range(-_WARM_UPS, 3 * setup.runs),
+        "warm": range(-_WARM_UPS, 2 * setup.runs + 1),
         "usual": range(setup.runs),
         "long": range(setup.long_runs),
     }[workload.pace]
+    judged = [PLAIN, workload.against, *(filter(fast_twin, sites) if workload.strict_limit else ())]
     turns = {
-        n: long_order(setup, sites, n, PLAIN) if workload.pace == "long" else order(sites, n)
+        n: order(sites, n) if workload.pace == "warm" else long_order(setup, sites, n, *judged)
         for n in rounds
     }
     if workload.before:
@@ -64,8 +65,8 @@ def _alternate(workload: Workload, sites: dict[str, Site], setup: Setup, **given
     for number, names in turns.items():
         variables = given | {"RUN": str(number)}
         if workload.keep == "always" or (workload.keep == "first" and number == 0):
-            for site in sites.values():
-                site.keep()
+            for name in names:
+                sites[name].keep()
             settle(sites.values(), after_verb=True)
         outputs = {}
         for name in names:

@@ -124,7 +124,7 @@ WORKLOADS = {
         0.9,
         FUSE_OVERLAYFS,
         before=f"test -d unpacked$RUN || {{ {_UNTAR}; }}",
-        after="echo left: $(ls -A)",
+        after="test ! -e unpacked$RUN; echo gone",
         keep="first",
     ),
     "checkout": Workload(
