@@ -16,6 +16,7 @@ import pytest
 pytest.register_assert_rewrite("tests.support", "tests.model")
 
 from tests.support.cli import Cli  # noqa: E402
+from tests.support.containers import image, podman, workspace_podman  # noqa: E402, F401
 from tests.support.layouts import crowded  # noqa: E402
 from tests.support.modes import MODES  # noqa: E402
 from tests.support.unprivileged import CHECKOUT  # noqa: E402

@@ -164,6 +164,7 @@ def test_interrupt_ends_a_command_with_one_line(view):
         assert (said, process.returncode) == (b"interrupted: nothing was changed\n", 130)
 
 
+@pytest.mark.usefixtures("workspace_podman")
 @pytest.mark.parametrize("verb", ["demo", "doctor"])
 def test_scratch_mount_works_and_is_cleaned_up(workspace, cowfs, verb):
     scratch = workspace.root / "scratch"

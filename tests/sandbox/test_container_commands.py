@@ -13,11 +13,11 @@ import pytest
 from cowfs import UnavailableError
 from tests.support import leftovers
 from tests.support.containers import IMAGE
-from tests.support.containers import podman as podman
 from tests.support.unprivileged import CHECKOUT
 from tests.support.waiting import comes_true
 
 pytestmark = pytest.mark.unsampled
+with_image = pytest.mark.usefixtures("image", "workspace_podman")
 
 GREETER = b"""
 #include <arpa/inet.h>
@@ -30,22 +30,6 @@ int main(int count, char **words) {
     for (write(1, "ready\\n", 6);;) write(accept(door, 0, 0), "hello", 5);
 }
 """
-
-
-def restart_podman():
-    """Ends rootless podman's lasting process, which misses new mounts unless `/` is shared."""
-    if os.geteuid():
-        subprocess.run(["podman", "system", "migrate"], check=True)
-
-
-@pytest.fixture(autouse=True)
-def engine(podman, workspace, monkeypatch):
-    workspace.env.update(podman.settings)
-    for name, value in podman.settings.items():
-        monkeypatch.setenv(name, value)
-    restart_podman()
-    yield
-    restart_podman()
 
 
 @pytest.fixture
@@ -68,11 +52,13 @@ def attempts(**scripts):
     return "\n".join(f"({text}) >&2 && echo {name}" for name, text in scripts.items()) + "\nexit 7"
 
 
+@with_image
 def test_each_rule_stops_the_forbidden_act_and_not_its_twin(workspace, project, cowfs, server):
     root = workspace.root
     for name in ("readable/f", "writable/f", "other/f", "home/.ssh/id", "home/notes"):
         (root / name).parent.mkdir(exist_ok=True)
         (root / name).write_text("content\n")
+    toolchains = {"JAVA_HOME": "/usr/lib/jvm", "GOROOT": f"{root}/readable", "NVM_DIR": "/x"}
     proxy = 'exec 3<>"/dev/tcp/127.0.0.1/${http_proxy##*:}"'
     get = proxy + "; printf 'GET http://127.0.0.1:%s/ HTTP/1.1\\r\\nHost: x\\r\\n\\r\\n' {} >&3"
     status = '; read -r _ status _ <&3; [ "$status" = {} ]'
@@ -83,6 +69,7 @@ def test_each_rule_stops_the_forbidden_act_and_not_its_twin(workspace, project, 
             "write": f"echo changed >{root}/writable/f",
             "home": "cat ~/notes",
             "variable": '[ "$GRANTED_TOKEN $KEPT" = "given image" ]',
+            "toolchain": f'[ "$JAVA_HOME $GOROOT $NVM_DIR" = "/from/image {root}/readable /x" ]',
             "listed": get.replace("{}", str(server)) + status.format(204),
             "told": get.replace("{}", str(unlisted.getsockname()[1])) + status.format(403),
         }
@@ -96,11 +83,18 @@ def test_each_rule_stops_the_forbidden_act_and_not_its_twin(workspace, project, 
             "direct": f": <>/dev/tcp/127.0.0.1/{server}",
         }
         done = cowfs(
-            *("run", "--commit", "--image", IMAGE, "--allow-env", "GRANTED_TOKEN"),
+            *(
+                "run",
+                "--commit",
+                "--image",
+                IMAGE,
+                "--allow-env=GRANTED_TOKEN",
+                "--allow-env=NVM_*",
+            ),
             *("--allow-read", root / "readable", "--allow-read", root / "home"),
             *("--allow-write", root / "writable", "--allow-host", f"127.0.0.1:{server}"),
             *("--", "sh", "-c", attempts(**allowed, **forbidden)),
-            env={"GRANTED_TOKEN": "given", "OTHER_TOKEN": "withheld"},
+            env={"GRANTED_TOKEN": "given", "OTHER_TOKEN": "withheld", **toolchains},
             code=7,
         )
     assert done.stdout.split() == list(allowed), done.stderr
@@ -108,6 +102,7 @@ def test_each_rule_stops_the_forbidden_act_and_not_its_twin(workspace, project, 
     assert (root / "writable/f").read_text() == "changed\n"
 
 
+@with_image
 def test_published_port_serves_until_run_is_killed_which_loses_and_leaves_nothing(
     workspace, project, cowfs, podman
 ):
@@ -132,7 +127,7 @@ def test_published_port_serves_until_run_is_killed_which_loses_and_leaves_nothin
         finally:
             process.kill()
     assert comes_true(lambda: not podman.containers())
-    restart_podman()
+    podman.restart()
     assert comes_true(lambda: not leftovers.processes_of(workspace.root))
     assert not leftovers.mounts_under(workspace.root)
     assert [each["path"] for each in cowfs.json("diff", "--view", "killed")["changes"]] == ["made"]
@@ -140,6 +135,7 @@ def test_published_port_serves_until_run_is_killed_which_loses_and_leaves_nothin
 
 @pytest.mark.unprivileged
 @pytest.mark.modes("through")
+@with_image
 def test_rootless_podman_neither_misses_the_view_nor_ignores_a_limit_quietly(view, podman):
     def write(**limits):
         with view.handle() as handle:
@@ -151,7 +147,7 @@ def test_rootless_podman_neither_misses_the_view_nor_ignores_a_limit_quietly(vie
         view.mount()
         with pytest.raises(UnavailableError, match="podman does not see the view"):
             write()
-        restart_podman()
+        podman.restart()
     if not os.path.exists("/sys/fs/cgroup/cgroup.controllers"):
         with pytest.raises(UnavailableError, match="rootless podman ignores limits"):
             write(pids=50)
@@ -162,6 +158,7 @@ def test_rootless_podman_neither_misses_the_view_nor_ignores_a_limit_quietly(vie
 
 
 @pytest.mark.long
+@with_image
 def test_later_commands_reuse_the_container_and_see_an_abort(view, podman):
     with view.handle() as handle:
         sh = partial(handle.exec, image=IMAGE, memory="64M", unenforced="warn")
@@ -176,6 +173,7 @@ def test_later_commands_reuse_the_container_and_see_an_abort(view, podman):
 
 
 @pytest.mark.long
+@with_image
 def test_open_network_is_the_machines(project, cowfs, server):
     script = f": <>/dev/tcp/127.0.0.1/{server}"
     cowfs("run", "--abort", "--image", IMAGE, "--network", "allow", "--", "sh", "-c", script)

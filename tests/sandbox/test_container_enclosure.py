@@ -20,7 +20,6 @@ from cowfs.sandbox.enclosure import Event, Launch, Place
 from cowfs.sandbox.policy import Container, Network, Policy
 from cowfs_linux.running.container import Containers, shortcomings
 from tests.support.containers import BARE_IMAGE, IMAGE, import_image
-from tests.support.containers import podman as podman
 from tests.support.waiting import DEADLINE
 
 ODD = """/a, b:c="d" 'é'\n"""
@@ -74,7 +73,7 @@ def outside(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def box(podman, outside):
+def box(image, outside):
     places = [
         Place("/tmp/covered", "read", f"{outside}/read"),
         Place("/tmp", "scratch"),
@@ -124,7 +123,7 @@ def test_command_has_no_privilege_and_cannot_reach_into_the_keeper(box):
 
 
 def test_variables_are_the_images_and_the_commands_and_appear_in_no_argv(box):
-    given = {"SHADOWED": "command", "VALUE": "two\nlines, not for ps"}
+    given = {"JAVA_HOME": "/of/the/command", "VALUE": "two\nlines, not for ps"}
     text, _ = run(box, "env", "-0", environment=given)
     seen = dict(each.split("=", 1) for each in text.split("\0")[:-1])
     assert seen == {"PATH": "/from/image:/bin", "KEPT": "image", **given}
@@ -204,6 +203,7 @@ def test_closed_network_has_only_its_own_loopback_where_sockets_can_be_had(box):
     assert sh(box, "ls /sys/class/net") == "lo\n"
 
 
+@pytest.mark.long
 def test_image_may_be_empty_and_closing_leaves_nothing(podman, tmp_path, monkeypatch):
     for name in ("root", "tmp"):
         (tmp_path / name).mkdir()
@@ -218,7 +218,7 @@ def test_image_may_be_empty_and_closing_leaves_nothing(podman, tmp_path, monkeyp
 
 
 @pytest.mark.root
-def test_each_limit_stops_excess_and_lets_the_rest_through(podman, box):
+def test_each_limit_stops_excess_and_lets_the_rest_through(box):
     limited = policy(memory=32 << 20, cpus=0.5, pids=12)
     assert shortcomings(limited) == {}
     hoard = "printf -v hoard %$1s"
@@ -247,7 +247,7 @@ def test_missing_image_is_named_and_not_pulled(podman):
         Containers(policy(image=None), [], "/")
 
 
-def test_engines_own_failure_is_an_error_with_its_reason(podman, outside):
+def test_engines_own_failure_is_an_error_with_its_reason(image, outside):
     places = [Place("/bin/cat/below", "read", str(outside))]
     with pytest.raises(UnavailableError, match=r"podman could not start .*[Nn]ot a directory"):
         Containers(policy(), places, "/")

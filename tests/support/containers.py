@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -50,25 +49,43 @@ class Podman:
         listing = subprocess.check_output(["podman", "ps", "-a", "--format={{.Image}}"], text=True)
         return [name for name in listing.split() if name == f"{image}:latest"]
 
+    def restart(self) -> None:
+        """Ends rootless podman's lasting process, which misses new mounts unless `/` is shared."""
+        if os.geteuid():
+            subprocess.run(["podman", "system", "migrate"], check=True)
+
 
 @pytest.fixture(scope="module")
 def podman() -> Iterator[Podman]:
     # Not in pytest's directory: podman refuses a `runroot` of more than 50 bytes.
     with TemporaryDirectory(dir="/tmp") as name, pytest.MonkeyPatch.context() as patch:
-        directory = Path(name)
-        engine = Podman(directory)
+        engine = Podman(Path(name))
         for variable, value in engine.settings.items():
             patch.setenv(variable, value)
-        variables = ("PATH=/from/image:/bin", "KEPT=image", "SHADOWED=image")
-        import_image(IMAGE, _gather_programs(directory / "image"), *variables)
         yield engine
-        left = engine.containers()
-        if left:
+        if left := engine.containers():
             subprocess.run(["podman", "rm", "--all", "--force", "--time=0"], check=True)
         if os.geteuid():
-            subprocess.run(["podman", "unshare", "rm", "-r", directory / "graph"], check=True)
-            os.kill(int(next(directory.rglob("pause.pid")).read_text()), signal.SIGKILL)
+            subprocess.run(["podman", "unshare", "rm", "-rf", f"{name}/graph/vfs"], check=True)
+        engine.restart()
         assert not left
+
+
+@pytest.fixture(scope="module")
+def image(podman: Podman, tmp_path_factory: pytest.TempPathFactory) -> None:
+    root = _gather_programs(tmp_path_factory.mktemp("image") / "root")
+    import_image(IMAGE, root, "PATH=/from/image:/bin", "KEPT=image", "JAVA_HOME=/from/image")
+
+
+@pytest.fixture
+def workspace_podman(podman: Podman, workspace, monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
+    """The workspace's commands find that podman, and not the machine's own storage."""
+    workspace.env.update(podman.settings)
+    for name, value in podman.settings.items():
+        monkeypatch.setenv(name, value)
+    podman.restart()
+    yield
+    podman.restart()
 
 
 def import_image(name: str, root: Path, *variables: str) -> None:

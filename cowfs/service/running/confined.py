@@ -2,13 +2,14 @@
 
 import os
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from fnmatch import fnmatchcase
 from functools import partial
 
 from cowfs.results import Denial
 from cowfs.sandbox import hindsight, layout
-from cowfs.sandbox.enclosure import Enclosure
+from cowfs.sandbox.enclosure import Enclosure, Place
 from cowfs.sandbox.logins import Renewals
 from cowfs.sandbox.policy import Policy
 from cowfs.service.registry import Record, Registry
@@ -35,7 +36,7 @@ def stage(
     site = surroundings.site(plan, record, registry, program, os.environ)
     places = layout.places(policy, site)
     environment = {**plan.environment, "COWFS_VIEW": record.name}
-    for name in () if site.has_system else _OF_THE_MACHINE:
+    for name in () if site.has_system else (*_OF_THE_MACHINE, *_leading_nowhere(plan, places)):
         environment.pop(name, None)
     key = (mount, *places, policy.isolation, policy.container, enclosing.shares_network(policy))
     make = partial(enclosing.confining, policy, places, record.project)
@@ -52,6 +53,16 @@ def stage(
         ]
         missed = partial(hindsight.denials, places=places, site=site)
         yield Stage(enclosure, record.project, environment, [], denials, missed)
+
+
+def _leading_nowhere(plan: Plan, places: Sequence[Place]) -> Iterator[str]:
+    """The caller's variables, like JAVA_HOME, that would replace an image's by a missing path."""
+    for name, value in plan.environment.items():
+        is_granted = any(fnmatchcase(name, pattern) for pattern in plan.policy.allow_env)
+        if value.startswith("/") and value == os.environ.get(name) and not is_granted:
+            found = {layout.access_at(places, os.path.realpath(path)) for path in value.split(":")}
+            if name != "HOME" and not found & {"read", "write"}:
+                yield name
 
 
 def _network(

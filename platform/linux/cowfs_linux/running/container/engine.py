@@ -35,7 +35,7 @@ class Image(Struct, frozen=True):
 
 
 def shortcomings(policy: Policy) -> dict[str, str]:
-    """Why each rule of `policy` that this machine cannot enforce would fail, with the remedy."""
+    """Why each rule of `policy` that this machine cannot enforce would fail, as `cause; remedy`."""
     try:
         engine = find_engine(policy.container.engine)
     except UnavailableError as error:
@@ -74,7 +74,8 @@ def last_words(output: bytes) -> str:
     """An engine's error, without the warnings before it and the advice after it."""
     lines = [line for line in output.decode(errors="replace").splitlines() if line.strip()]
     errors = [line for line in lines if line.startswith(("Error", "docker:"))]
-    return (errors or lines or ["it gave no reason"])[-1].removeprefix("Error: ").removeprefix("docker: ")
+    last = (errors or lines or ["it gave no reason"])[-1]
+    return last.removeprefix("docker: ").removeprefix("Error: ")
 
 
 @cache
