@@ -96,12 +96,12 @@ def test_patterns_match_whole_names(pattern, covered, spared):
     assert not Patterns([pattern]).matches(spared)
 
 
-def test_config_says_what_is_not_enforced(project, files, capsys):
+def test_config_prints_a_table_or_one_value(project, files, capsys):
     files.project.write_text('isolation = "bubblewrap"')
     assert main(["-C", str(project), "config"]) == 0
     out, err = capsys.readouterr()
-    assert f"isolation bubblewrap {files.project}:1 (not enforced)" in " ".join(out.split())
-    assert "not enforced in this release, and restrict nothing: isolation" in err
+    assert f"isolation bubblewrap {files.project}:1 filesystem" in " ".join(out.split())
+    assert err == ""
     assert main(["-C", str(project), "config", "history.age"]) == 0
     assert capsys.readouterr().out == "30d\n"
 

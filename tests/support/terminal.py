@@ -7,20 +7,23 @@ import select
 import subprocess
 import termios
 
-from tests.support.waiting import DEADLINE
+from tests.support.waiting import DEADLINE, comes_true
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class Terminal:
-    def __init__(self, cli, *arguments):
+    def __init__(self, cli, *arguments, argv=None, size=None):
         self._primary, self._secondary = pty.openpty()
+        self.device = os.fstat(self._secondary).st_rdev
+        if size:
+            self.resize(*size)
         self._usual = termios.tcgetattr(self._secondary)
         self._output = b""
-        self._answered = 0
+        self._answered = self._expected = 0
         # As its controlling terminal, so that Ctrl-C is a signal.
         self._process = subprocess.Popen(
-            ["setsid", "--ctty", *cli.argv(*arguments)],
+            ["setsid", "--ctty", *(argv or cli.argv(*arguments))],
             cwd=cli.cwd,
             env={**cli.env, "TERM": "xterm", "NO_COLOR": ""},
             stdin=self._secondary,
@@ -44,6 +47,26 @@ class Terminal:
     @property
     def text(self):
         return _COLOUR.sub("", self.raw)
+
+    def resize(self, rows, columns):
+        termios.tcsetwinsize(self._primary, (rows, columns))
+
+    def type(self, keys):
+        os.write(self._primary, keys.encode())
+
+    def expect(self, text):
+        """Wait for it, after what was expected before."""
+        while text not in self.text[self._expected :]:
+            assert self._read(DEADLINE), f"{text!r} did not come:\n{self.text!r}"
+        self._expected = self.text.index(text, self._expected) + len(text)
+
+    def converse(self, keys, answer):
+        self._answered = len(self.text)
+        self.type(keys)
+        self.expect(answer)
+
+    def await_raw(self):
+        assert comes_true(lambda: not termios.tcgetattr(self._secondary)[3] & termios.ICANON)
 
     def await_prompt(self):
         while not self.text[self._answered :].endswith("]? "):

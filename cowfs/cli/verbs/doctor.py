@@ -8,8 +8,10 @@ from argparse import ArgumentParser, Namespace
 from msgspec import Struct
 
 import cowfs
+from cowfs.cli.console import Stream
 from cowfs.cli.context import Context
 from cowfs.service.registry import Registry
+from cowfs.service.running import abilities
 from cowfs_linux import mounts, watch
 
 
@@ -34,8 +36,10 @@ def run(context: Context, options: Namespace) -> None:
         _watching(),
         _state(context.state_dir),
     ]
+    isolations = abilities.survey()
     if console.as_json:
-        console.json({"ok": all(finding.ok for finding in findings), "checks": findings})
+        ok = all(finding.ok for finding in findings)
+        console.json({"ok": ok, "checks": findings, "isolations": isolations})
         return
     for finding in findings:
         text = f"{finding.name:9} {finding.detail}"
@@ -45,6 +49,19 @@ def run(context: Context, options: Namespace) -> None:
             console.out.labelled("problem", "red", text)
         if finding.hint:
             console.out.line(f"{'':18}{finding.hint}")
+    _show(console.out, isolations)
+
+
+def _show(out: Stream, isolations: list[abilities.Ability]) -> None:
+    rows = [
+        (text, *("yes" if each.enforces[rule] else "-" for each in isolations))
+        for rule, text in abilities.RULES.items()
+    ]
+    out.line()
+    out.table([("ISOLATION", *(each.isolation for each in isolations)), *rows], heading=True)
+    for each in isolations:
+        for note in each.notes:
+            out.labelled(f"{each.isolation}:", "yellow", note)
 
 
 def _mounting() -> Finding:
