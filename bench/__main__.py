@@ -21,7 +21,7 @@ from bench.chart import as_svg
 from bench.contenders import CONTENDERS, absences
 from bench.measurement import BenchError, Scale, Setup
 from bench.report import Report, as_json, describe_machine, load, merge
-from bench.scratch import scratch_directory, subdirectory
+from bench.scratch import mount_image, scratch_directory, subdirectory
 from bench.table import as_table
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -44,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--only", metavar="A,B", type=lambda text: text.split(","), help="these contenders")
     add("--runs", type=int, default=5, help="samples; more if short, half as many if long")
     add("--dir", type=Path, help="measure this directory's filesystem")
+    add("--image", action="store_true", help="use a fresh ext4 loop image, flushed between samples")
     sizes("--quick", action="store_true", help="small sizes, to try the benchmarks")
     sizes("--large", action="store_true", help="the largest sizes of scale, commit, daemon, mount")
     add("--json", action="store_true", help="print every sample as JSON")
@@ -75,11 +76,12 @@ def measure(arguments: argparse.Namespace, report: Report) -> None:
     names = expand(arguments.names or ["default"])
     scale: Scale = "quick" if arguments.quick else "large" if arguments.large else "usual"
     parent = (arguments.dir or Path(tempfile.gettempdir())).resolve()
-    report.machine.update(describe_machine(parent), sizes=scale)
     for package in (cowfs, cowfs_linux):
         compileall.compile_dir(package.__path__[0], quiet=2)  # As an install does.
     # Nothing is deleted before the end, since the disk would be busy with that.
-    with scratch_directory(parent) as root:
+    with scratch_directory(parent) as outer:
+        root = mount_image(outer) if arguments.image else outer
+        report.machine.update(describe_machine(root), sizes=scale)
         wanted = arguments.only or CONTENDERS
         report.absent.update(absences(wanted, root))
         for name, reason in report.absent.items():
@@ -87,7 +89,9 @@ def measure(arguments: argparse.Namespace, report: Report) -> None:
                 raise BenchError(f"{name} cannot take part: {reason}")
             print(f"warning: {name} is absent: {reason}", file=sys.stderr)
         present = tuple(name for name in wanted if name not in report.absent)
-        setup = Setup(root, arguments.runs, scale, names, present, bool(arguments.only))
+        setup = Setup(
+            root, arguments.runs, scale, names, present, bool(arguments.only), arguments.image
+        )
         for benchmark in dict.fromkeys(BENCHMARKS[name] for name in names):
             title = ", ".join(name for name in names if BENCHMARKS[name] is benchmark)
             print(f"measuring {title}", file=sys.stderr)

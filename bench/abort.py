@@ -17,7 +17,7 @@ def measure(setup: Setup) -> Iterator[Measurement]:
     count = setup.size(quick=200, usual=50_000)
     kinds = {n: kind for n, kind in FILESYSTEMS.items() if n in (PLAIN, *setup.contenders)}
     with all_opened({**kinds, **checkpointers(setup)}, setup.scratch) as sites:
-        samples = Samples(f"abort of {count:,} new files, or rm -r", sites.values())
+        samples = Samples(f"abort of {count:,} new files, or rm -r", sites.values(), setup)
         for number in range(-1, max(1, setup.runs // 2)):
             names = long_order(setup, sites, max(0, number), PLAIN)
             for name in names:

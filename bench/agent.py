@@ -24,7 +24,7 @@ def measure(setup: Setup) -> Iterator[Measurement]:
 
 
 def _steps(sites: dict[str, Checkpointer], names: list[str], setup: Setup) -> Samples:
-    samples = Samples(f"agent step in {len(names):,} files", sites.values())
+    samples = Samples(f"agent step in {len(names):,} files", sites.values(), setup)
     for number in range(-2, 3 * setup.runs):
         chance = random.Random(str(number))
         path, data = chance.choice(names), chance.randbytes(512).hex().encode()
@@ -47,7 +47,7 @@ def _steps(sites: dict[str, Checkpointer], names: list[str], setup: Setup) -> Sa
 def _edits(sites: dict[str, Checkpointer], names: list[str], setup: Setup) -> Samples:
     """The edits are timed too, and made as a tool makes them: through the mount."""
     count = setup.size(quick=10, usual=100)
-    samples = Samples(f"{count} files edited, text diff, commit", sites.values())
+    samples = Samples(f"{count} files edited, text diff, commit", sites.values(), setup)
     for number in range(-1, 2 * setup.runs):
         paths = random.Random(str(number)).sample(names, count)
         line = f"# edited in round {number}\n".encode()

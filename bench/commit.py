@@ -33,7 +33,7 @@ def _measure(
     for number in range(setup.long_runs):
         for name in long_order(setup, sites, number):
             for turn, count in enumerate([1] * _SHORT_PER_LONG + [len(paths)]):
-                settle(sites.values())
+                settle(sites.values(), setup)
                 text = f"{verb} {number}.{turn}"
                 for path in paths[:count]:
                     (sites[name].path / path).write_text(text)

@@ -25,6 +25,7 @@ class Setup:
 
     `names` are the chosen benchmarks, and `contenders` those who may take part. If `singled_out`,
     the user named the contenders, and each gets every sample whether or not it has a target.
+    `own_filesystem` says that it holds nothing of anybody else's, and so may be flushed.
     """
 
     scratch: Path
@@ -33,6 +34,7 @@ class Setup:
     names: tuple[str, ...]
     contenders: tuple[str, ...]
     singled_out: bool = False
+    own_filesystem: bool = False
 
     def size(self, *, quick: int, usual: int, large: int | None = None) -> int:
         return {"quick": quick, "usual": usual, "large": large or usual}[self.scale]

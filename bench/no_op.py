@@ -17,7 +17,7 @@ _WARM_UPS = 2
 def measure(setup: Setup) -> Iterator[Measurement]:
     with all_opened(views(setup), setup.scratch) as sites:
         for isolation in ("none", "bubblewrap") if sites else ():
-            samples = Samples(f"exec of a no-op, isolation {isolation}", sites.values())
+            samples = Samples(f"exec of a no-op, isolation {isolation}", sites.values(), setup)
             for number in range(-_WARM_UPS, 3 * setup.runs):
                 for name in order([PLAIN, *sites], number):
                     site = sites.get(name)

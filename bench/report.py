@@ -13,6 +13,7 @@ from pathlib import Path
 import cowfs
 from bench.contenders import PLAIN
 from bench.measurement import BenchError, Measurement
+from bench.shell import run
 
 _PROGRAMS = {"git": "git", "fuse-overlayfs": "fuse-overlayfs", "bubblewrap": "bwrap", "cc": "cc"}
 
@@ -39,13 +40,19 @@ class Report:
 def describe_machine(scratch: Path) -> dict[str, str]:
     cpuinfo = Path("/proc/cpuinfo").read_text().splitlines()
     models = [line.partition(": ")[2] for line in cpuinfo if line.startswith("model name")]
-    filesystems = subprocess.check_output(["findmnt", "-no", "FSTYPE", "-T", scratch], text=True)
+    mounts = run("findmnt", "-no", "FSTYPE,SOURCE,OPTIONS", "-T", scratch).decode()
+    kind, source, *_, options = mounts.splitlines()[-1].split()
+    # Without a journal, `discard` makes each deletion wait for the disk.
+    traits = {
+        "loop image": source.startswith("/dev/loop"),
+        "discard": "discard" in options.split(","),
+    }
     return {
         "cpu": models[0] if models else platform.machine(),
         "cores": str(len(os.sched_getaffinity(0))),
         "memory": f"{os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE') / 2**30:.0f} GiB",
         "kernel": platform.release(),
-        "filesystem": filesystems.split()[-1],
+        "filesystem": " ".join([kind, *(f"({name})" for name, has in traits.items() if has)]),
         "python": platform.python_version(),
         "cowfs": cowfs.__version__,
         **{name: _version(program) for name, program in _PROGRAMS.items()},

@@ -76,13 +76,13 @@ def _measure(dimension: _Dimension, setup: Setup) -> Iterator[Measurement]:
             # The first round turns the growth into the past, which is sealed in the background.
             for number in range(-1, 2 * setup.runs + 1):
                 for size in order(sites, number):
-                    settle(sites.values())
+                    settle(sites.values(), setup)
                     edited = paths[size][number % _EDITED :: len(paths[size]) // _EDITED]
                     for operation, time in _step(sites[size], edited).items():
                         if number >= 0:
                             seconds[operation][size].append(time)
                 if number < 0:
-                    settle(sites.values(), after_verb=True)
+                    settle(sites.values(), setup, after_verb=True)
             for site in sites.values():
                 site.drop()  # The next contender gets the same projects.
         for operation, by_size in seconds.items():

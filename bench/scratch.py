@@ -26,6 +26,18 @@ def scratch_directory(parent: Path) -> Iterator[Path]:
         run("rm", "-rf", root)
 
 
+def mount_image(root: Path) -> Path:
+    """A fresh ext4 filesystem on a sparse file, which is unmounted with the scratch directory."""
+    if os.geteuid():
+        raise BenchError("only root can mount a loop image")
+    image, mountpoint = root / "image", root / "filesystem"
+    mountpoint.mkdir()
+    run("mkfs.ext4", "-q", "-E", "lazy_itable_init,lazy_journal_init", image, "64G")
+    # Or the kernel would write out the inode tables in the background.
+    run("mount", "-o", "loop,noinit_itable", image, mountpoint)
+    return mountpoint
+
+
 def subdirectory(parent: Path, name: str) -> Path:
     """A new directory, whose own subdirectories ext4 places far from one another.
 

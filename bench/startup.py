@@ -45,7 +45,7 @@ def _status(python: Path, setup: Setup) -> Samples:
     template = setup.scratch / "template"
     edited = make_small_files(template, 100)[0]
     with all_opened(views(setup), setup.scratch, template) as sites:
-        samples = Samples("cowfs status", sites.values())
+        samples = Samples("cowfs status", sites.values(), setup)
         for site in sites.values():
             (site.path / edited).write_text("edited\n")
         for number in range(-1, 3 * setup.runs):
@@ -63,7 +63,7 @@ def _status(python: Path, setup: Setup) -> Samples:
 
 def _mount(python: Path, setup: Setup) -> Samples:
     """Of a new view. Each is gone before the next starts."""
-    samples, flavours = Samples("cowfs mount", ()), views(setup)
+    samples, flavours = Samples("cowfs mount", (), setup), views(setup)
     for number in range(setup.runs):
         for name in order([_PYTHON, *flavours], number):
             if name == _PYTHON:

@@ -46,7 +46,7 @@ def _refresh_indexes(sites: dict[str, Site]) -> None:
 
 
 def _alternate(workload: Workload, sites: dict[str, Site], setup: Setup, **given: str) -> Samples:
-    samples = Samples(workload.name, sites.values())
+    samples = Samples(workload.name, sites.values(), setup)
     rounds = {
         # Warm runs are short and so the noisiest; they are cheap to repeat, too.
         "warm": range(-_WARM_UPS, 2 * setup.runs + 1),
@@ -67,7 +67,7 @@ def _alternate(workload: Workload, sites: dict[str, Site], setup: Setup, **given
         if workload.keep == "always" or (workload.keep == "first" and number == 0):
             for name in names:
                 sites[name].keep()
-            settle(sites.values(), after_verb=True)
+            settle(sites.values(), setup, after_verb=True)
         outputs = {}
         for name in names:
             site = sites[name]

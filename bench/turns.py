@@ -9,6 +9,7 @@ from typing import TypeVar
 from bench.contenders import TARGETED
 from bench.measurement import Measurement, Setup, verify
 from bench.meters import cpu_seconds, is_busy
+from bench.shell import run
 from bench.sites import Site
 
 _QUIET = 0.01
@@ -19,8 +20,8 @@ _PATIENCE = 300
 _Name = TypeVar("_Name")
 
 
-def settle(sites: Iterable[Site], *, after_verb: bool = False) -> None:
-    """Wait until no site's server works in the background.
+def settle(sites: Iterable[Site], setup: Setup, *, after_verb: bool = False) -> None:
+    """Wait until no site's server works in the background, and flush what they wrote if we may.
 
     `after_verb` also waits for the sealing of whatever is pending a second after a verb.
     """
@@ -34,6 +35,8 @@ def settle(sites: Iterable[Site], *, after_verb: bool = False) -> None:
         if used != before or any(map(is_busy, pids)):
             since = time.monotonic()
             verify(since - start < _PATIENCE, "every daemon comes to rest")
+    if setup.own_filesystem:
+        run("sync", "--file-system", setup.scratch)
 
 
 def order(names: Iterable[_Name], number: int) -> list[_Name]:
@@ -53,16 +56,17 @@ def long_order(setup: Setup, names: Iterable[str], number: int, *references: str
 class Samples:
     """The times and requests of one workload, by contender."""
 
-    def __init__(self, name: str, sites: Collection[Site]) -> None:
+    def __init__(self, name: str, sites: Collection[Site], setup: Setup) -> None:
         self._name = name
         self._sites = sites
+        self._setup = setup
         self.seconds = defaultdict[str, list[float]](list)
         self._requests = defaultdict[str, list[Counter[str]]](list)
 
     @contextmanager
     def taking(self, contender: str, site: Site, *, counted: bool = True) -> Iterator[None]:
         """Time the body, once all sites are at rest. A warm-up is not `counted`."""
-        settle(self._sites)
+        settle(self._sites, self._setup)
         before = site.requests()
         start = time.perf_counter()
         yield

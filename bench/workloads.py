@@ -123,7 +123,8 @@ WORKLOADS = {
         "rm -r unpacked$RUN",
         0.9,
         FUSE_OVERLAYFS,
-        before=f"test -d unpacked$RUN || {{ {_UNTAR}; }}",
+        # Read once, so that the caches are as the untar's verification would have left them.
+        before=f"test -d unpacked$RUN || {{ {_UNTAR}; grep -rc '' unpacked$RUN; }}",
         after="test ! -e unpacked$RUN; echo gone",
         keep="first",
     ),

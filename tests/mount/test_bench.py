@@ -17,6 +17,7 @@ from bench.report import Report, as_json
 from bench.scratch import mounts_under, scratch_directory
 from bench.workloads import WORKLOADS
 from tests.support.unprivileged import CHECKOUT
+from tests.support.waiting import comes_true
 
 pytestmark = pytest.mark.long
 
@@ -91,6 +92,14 @@ def test_a_tool_runs_in_every_filesystem_and_views_count_its_requests(scratch):
         assert rows[name]["requests"]["WRITE"] >= 100
     assert rows["through"]["reference"] == rows["fuse-overlayfs"]["samples"]
     assert rows["private-strict"]["reference"] == rows["private"]["samples"]
+
+
+@pytest.mark.root
+def test_a_run_on_an_image_says_so_and_leaves_no_loop_device(scratch):
+    done = bench(scratch, "--image", "--json", "rm", "--only=through,overlayfs")
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["machine"]["filesystem"] == "ext4 (loop image)"
+    assert comes_true(lambda: str(scratch) not in subprocess.getoutput("losetup --list"))
 
 
 def test_a_target_whose_reference_is_left_out_is_not_judged(scratch):
