@@ -63,7 +63,7 @@ class Reviews:
 
         The kind defaults to the view's review mode.
         """
-        kind = self._session.slot.load().review_mode if kind is None else kind
+        kind = self._session.current_record().review_mode if kind is None else kind
         if kind not in get_args(ReviewKind):
             choices = ", ".join(get_args(ReviewKind))
             raise UsageError(f"unknown kind of review {kind!r}", hint=f"choose from {choices}")

@@ -164,6 +164,11 @@ class Timeline:
         """How many are pending."""
         return self._journal.get(MUTATIONS, b"") or 0
 
+    def is_at(self, point_id: int) -> bool:
+        """Whether nothing has happened in the view since this checkpoint."""
+        point = self.by_id(point_id)
+        return point is not None and (point.epoch, point.mutations) == (self.epoch, self.mutations)
+
     def propose_mutation(self) -> None:
         count = self.mutations
         self._journal.propose(MUTATIONS, b"", count + 1, count)

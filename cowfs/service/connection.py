@@ -1,6 +1,5 @@
 """The client's end of the control socket."""
 
-import json
 import os
 import select
 import socket
@@ -14,6 +13,8 @@ from cowfs.service.messages import Request
 Sink = Callable[[bytes], object]
 
 _EXIT_WAIT_MS = 5000
+_SENT_WHOLE = 2048
+"""The kernel divides no shorter message, however small the socket's buffer is."""
 
 
 class DisconnectedError(Exception):
@@ -117,8 +118,11 @@ class Connection:
         interrupts.admit()
         try:
             # Whole, or the withdrawal could be taken for its last byte.
-            with interrupts.held():
-                self._send(head, payload)
+            if len(head) + len(payload) <= _SENT_WHOLE:
+                self._send(head + payload, b"")
+            else:
+                with interrupts.held():
+                    self._send(head, payload)
             with interrupts.allowed():
                 if self._is_answered():
                     on_start()
@@ -149,7 +153,7 @@ class Connection:
 
     def _receive(self, sink: Sink | None) -> dict[str, Any]:
         text_size, remaining = wire.sizes(self._read(wire.HEADER.size))
-        message: dict[str, Any] = json.loads(self._read(text_size))
+        message: dict[str, Any] = wire.parse(self._read(text_size))
         while remaining:
             piece = self._read(min(remaining, wire.CHUNK))
             remaining -= len(piece)

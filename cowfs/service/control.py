@@ -1,77 +1,151 @@
-"""The daemon's end of the control socket. Nothing that a client sends can end the daemon."""
+"""The daemon's end of the control socket. Nothing that a client sends can end the daemon.
+
+Each connection has a thread, which reads a request, carries it out and replies. A hop between an
+event loop and a worker would cost more than most verbs do.
+"""
 
 import json
+import logging
 import os
-from collections.abc import Awaitable, Callable
+import select
+import socket
+import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
+from typing import get_args
 
 import msgspec
-import trio
 
 from cowfs.errors import Error, UsageError
 from cowfs.service import wire
 from cowfs.service.messages import AnyRequest
 from cowfs.service.verbs import Call, Reply
 
-_GONE = (trio.BrokenResourceError, trio.ClosedResourceError, EOFError)
-_ANNOUNCE_SECONDS = 5
+_log = logging.getLogger("cowfs")
+
+_ANNOUNCE_MS = 5000
+_FAREWELL_SECONDS = 2
+_STARTED = wire.frame({"started": True})
+_KINDS = {kind.__struct_config__.tag: kind for kind in get_args(AnyRequest)}
+
+Answer = Callable[["Client", Call], None]
+
+
+class Clients:
+    def __init__(self, answer: Answer) -> None:
+        self._answer = answer
+        self._present: dict[socket.socket, threading.Thread] = {}
+        self._changing = threading.Lock()
+
+    def admit(self, endpoint: socket.socket) -> None:
+        endpoint.settimeout(None)
+        thread = threading.Thread(target=self._serve, args=[endpoint], name="client", daemon=True)
+        with self._changing:
+            try:
+                thread.start()
+            except RuntimeError as error:
+                _log.warning("dropping a client: %s", error)
+                endpoint.close()
+            else:
+                self._present[endpoint] = thread
+
+    def dismiss(self) -> None:
+        """No verb may be at work. One that was done is still reported, if its client reads."""
+        deadline = time.monotonic() + _FAREWELL_SECONDS
+        for thread in self._shut_down(socket.SHUT_RD):
+            thread.join(max(0, deadline - time.monotonic()))
+        for thread in self._shut_down(socket.SHUT_RDWR):
+            thread.join()
+
+    def _shut_down(self, how: int) -> list[threading.Thread]:
+        with self._changing:
+            for endpoint in self._present:
+                with suppress(OSError):
+                    endpoint.shutdown(how)
+            return list(self._present.values())
+
+    def _serve(self, endpoint: socket.socket) -> None:
+        try:
+            Client(endpoint).serve(self._answer)
+        except Exception:
+            _log.exception("dropping a client")
+        finally:
+            with self._changing:
+                del self._present[endpoint]
+                endpoint.close()
 
 
 class Client:
     """One connection, whose requests are answered one after another."""
 
-    def __init__(self, stream: trio.SocketStream) -> None:
-        self._stream = stream
-        self._peer = wire.peer(stream.socket.getsockopt(*wire.PEER_OPTION))
+    def __init__(self, endpoint: socket.socket) -> None:
+        self._socket = endpoint
+        self._peer = wire.peer(endpoint.getsockopt(*wire.PEER_OPTION))
 
-    async def serve(self, answer: Callable[["Client", Call], Awaitable[None]]) -> None:
+    def serve(self, answer: Answer) -> None:
         try:
             if self._peer.uid != os.geteuid():
                 raise Error("only the user who mounted a view can control it")
             while True:
-                text_size, payload_size = wire.sizes(await self._read(wire.HEADER.size))
-                wire.check_request_size(text_size, payload_size)
-                text = await self._read(text_size)
-                payload = await self._read(payload_size)
-                try:
-                    request = _decode(text)
-                except Error as error:
-                    await self.send(error)
-                else:
-                    await answer(self, Call(request, self._peer.pid, payload))
+                self._serve_one(answer)
         except Error as error:
             # There is no telling where the next frame would begin, so this ends the connection.
-            await self.send(error)
-        except _GONE:
+            self.send(error)
+        except (ConnectionError, EOFError):
             pass
 
-    async def announce_start(self) -> None:
-        """Raises EOFError if the client has withdrawn the request. Its mere death does not."""
-        # Sent under the daemon's lock, which a client that does not read must not keep.
-        with trio.move_on_after(_ANNOUNCE_SECONDS):
-            try:
-                await self._stream.send_all(wire.frame({"started": True}))
-            except _GONE:
-                with suppress(trio.BrokenResourceError, trio.ClosedResourceError):
-                    if await self._stream.receive_some(1) == wire.WITHDRAWAL:
-                        raise EOFError from None
+    def _serve_one(self, answer: Answer) -> None:
+        text_size, payload_size = wire.sizes(self._read(wire.HEADER.size))
+        wire.check_request_size(text_size, payload_size)
+        text, payload = self._read(text_size), self._read(payload_size)
+        try:
+            request = _decode(text)
+        except Error as error:
+            self.send(error)
+        else:
+            answer(self, Call(request, self._peer.pid, payload))
 
-    async def send(self, outcome: Reply | Error) -> None:
-        with suppress(*_GONE):
+    def announce_start(self) -> None:
+        """Raises EOFError if the client has withdrawn the request. Its mere death does not."""
+        # Sent in the verb's turn, which a client that does not read must not keep.
+        flags = socket.MSG_NOSIGNAL | socket.MSG_DONTWAIT
+        try:
+            try:
+                self._socket.send(_STARTED, flags)
+            except BlockingIOError:
+                self._await(select.POLLOUT)
+                self._socket.send(_STARTED, flags)
+        except BlockingIOError:
+            pass
+        except ConnectionError:
+            self._await(select.POLLIN)
+            with suppress(BlockingIOError, ConnectionError):
+                if self._socket.recv(1, socket.MSG_DONTWAIT) == wire.WITHDRAWAL:
+                    raise EOFError from None
+
+    def send(self, outcome: Reply | Error) -> None:
+        with suppress(ConnectionError):
             if isinstance(outcome, Error):
-                await self._stream.send_all(wire.frame(wire.encode_error(outcome)))
+                self._socket.sendall(wire.frame(wire.encode_error(outcome)), socket.MSG_NOSIGNAL)
                 return
             with outcome.payload as payload:
                 size = payload.seek(0, os.SEEK_END)
                 payload.seek(0)
-                await self._stream.send_all(wire.frame({"result": outcome.result}, size))
-                while piece := payload.read(wire.CHUNK):
-                    await self._stream.send_all(piece)
+                piece = wire.frame({"result": outcome.result}, size) + payload.read(wire.CHUNK)
+                while piece:
+                    self._socket.sendall(piece, socket.MSG_NOSIGNAL)
+                    piece = payload.read(wire.CHUNK)
 
-    async def _read(self, size: int) -> bytes:
+    def _await(self, event: int) -> None:
+        poller = select.poll()
+        poller.register(self._socket, event)
+        poller.poll(_ANNOUNCE_MS)
+
+    def _read(self, size: int) -> bytes:
         pieces = []
         while size:
-            piece = await self._stream.receive_some(min(size, wire.CHUNK))
+            piece = self._socket.recv(min(size, wire.CHUNK), socket.MSG_WAITALL)
             if not piece:
                 raise EOFError
             pieces.append(piece)
@@ -81,7 +155,11 @@ class Client:
 
 def _decode(text: bytes) -> AnyRequest:
     try:
-        request: AnyRequest = msgspec.convert(json.loads(text), AnyRequest)
+        fields = json.loads(text)
+        method = fields.get("method") if isinstance(fields, dict) else None
+        # msgspec remembers what it has worked out for a class, but not for a union.
+        kind = _KINDS.get(method, AnyRequest) if isinstance(method, str) else AnyRequest
+        request: AnyRequest = msgspec.convert(fields, kind)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise UsageError(f"malformed request: {error}") from None
     return request

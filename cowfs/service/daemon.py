@@ -2,91 +2,93 @@
 
 import logging
 import os
-from collections.abc import Callable
 from contextlib import suppress
 
 import trio
 
 from cowfs.errors import BusyError, Error
 from cowfs.service import control, messages, tether, verbs, wire
+from cowfs.service.chores import Chore, Turn
 from cowfs.service.startup import Serving
 
 _log = logging.getLogger("cowfs")
 
-_FAREWELL_SECONDS = 2
 _VACATING_SECONDS = 0.3
-_SEALING_DELAY_SECONDS = 1
-"""So that sealing does not compete with the next verb of a quick succession."""
+_CROWDED_SECONDS = 0.1
 
 
 def run(serving: Serving) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    trio.run(Daemon(serving).run)
+    trio.run(_run, serving)
+
+
+async def _run(serving: Serving) -> None:
+    await Daemon(serving).run()
 
 
 class Daemon:
+    """Its async methods run in trio, and the others in threads."""
+
     def __init__(self, serving: Serving) -> None:
         self._serving = serving
         self._view = serving.view
-        self._workspace = serving.workspace
+        self._workspace = workspace = serving.workspace
         self._mount = serving.mount
-        self._ended = trio.Event()
-        # Verbs, reclaiming and unmounting take turns. The mount's own threads do not wait for it.
-        self._turn = trio.Lock()
-        self._garbage = trio.Event()
-        self._unsealed = trio.Event()
-        self._replies: set[trio.CancelScope] = set()
-        self._unmounted = False
+        self._clients = control.Clients(self._answer)
+        # Verbs, chores and unmounting take turns. The mount's own threads do not wait for it.
+        self._turn = Turn()
+        self._reclaiming = Chore(workspace.reclaim, self._turn, lull=0.1, patience=1)
+        self._sealing = Chore(workspace.seal, self._turn, lull=1)
+        self._is_ending = self._unmounted = False
 
     async def run(self) -> None:
         """Serve until the mount ends. Work in a thread is never abandoned, so verbs finish."""
-        listener = trio.SocketListener(trio.socket.from_stdlib_socket(self._serving.listener))
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(trio.serve_listeners, self._converse, [listener])
-            nursery.start_soon(self._reclaim)
-            nursery.start_soon(self._seal)
-            nursery.start_soon(self._obey)
-            nursery.start_soon(self._await_end)
-            if self._view.record.tether:
-                nursery.start_soon(self._outlive_no_holder)
-            await self._ended.wait()
-            async with self._turn:
-                self._unmounted = True
-                for sending in self._replies:
-                    sending.deadline = trio.current_time() + _FAREWELL_SECONDS
-                nursery.cancel_scope.cancel()
-
-    async def _converse(self, stream: trio.SocketStream) -> None:
+        self._reclaiming.request()
         try:
-            await control.Client(stream).serve(self._answer)
-        except Exception:
-            _log.exception("dropping a client")
+            async with trio.open_nursery() as nursery:
+                for task in (self._listen, self._reclaiming.run, self._sealing.run, self._obey):
+                    nursery.start_soon(task)
+                if self._view.record.tether:
+                    nursery.start_soon(self._outlive_no_holder)
+                await trio.lowlevel.wait_readable(self._serving.ended.descriptor)
+                self._is_ending = True
+                nursery.cancel_scope.cancel()
+        finally:
+            self._is_ending = True
+            with self._turn:
+                pass  # The verb at work was the last.
+            self._clients.dismiss()
 
-    async def _answer(self, client: control.Client, call: verbs.Call) -> None:
+    async def _listen(self) -> None:
+        listener = self._serving.listener
+        listener.setblocking(False)
+        while True:
+            await trio.lowlevel.wait_readable(listener)
+            try:
+                self._clients.admit(listener.accept()[0])
+            except (BlockingIOError, ConnectionError):
+                pass
+            except OSError as error:
+                _log.warning("a client has to wait: %s", error)
+                await trio.sleep(_CROWDED_SECONDS)
+
+    def _answer(self, client: control.Client, call: verbs.Call) -> None:
         if isinstance(call.request, messages.Requests):
-            await client.send(verbs.Reply(self._mount.requests))
+            client.send(verbs.Reply(self._mount.requests))
             return
         if isinstance(call.request, messages.Progress):
-            await client.send(verbs.Reply(self._workspace.engine.progress.stage))
+            client.send(verbs.Reply(self._workspace.engine.progress.stage))
             return
-        async with self._turn:
-            if self._unmounted or self._ended.is_set():
+        with self._turn:
+            if self._unmounted or self._is_ending:
                 # Hanging up before the start tells the client to find the view afresh.
                 raise EOFError
-            await client.announce_start()
-            outcome = await trio.to_thread.run_sync(self._attempt, call)
-        if verbs.leaves_garbage(call.request):
-            self._garbage.set()
-        self._unsealed.set()
-        # A verb that was done is reported, even if the daemon is about to exit.
-        with trio.CancelScope(shield=True) as sending:
-            self._replies.add(sending)
-            try:
-                await client.send(outcome)
-            finally:
-                self._replies.remove(sending)
-        if self._unmounted:
-            self._ended.set()
+            client.announce_start()
+            outcome = self._attempt(call)
+            if verbs.leaves_garbage(call.request):
+                self._reclaiming.request()
+            self._sealing.request()
+        client.send(outcome)
 
     def _attempt(self, call: verbs.Call) -> verbs.Reply | Error:
         try:
@@ -118,16 +120,19 @@ class Daemon:
                 raise
             self._mount.unmount(force=True)
         self._unmounted = True
+        self._serving.ended.ring()
 
     async def _obey(self) -> None:
         await trio.lowlevel.wait_readable(self._serving.signalled.descriptor)
-        async with self._turn:
+        await trio.to_thread.run_sync(self._unmount_anyhow)
+        self._serving.ended.ring()
+
+    def _unmount_anyhow(self) -> None:
+        with self._turn:
             if not self._unmounted:
-                call = verbs.Call(messages.Unmount(force=True), os.getpid())
-                outcome = await trio.to_thread.run_sync(self._attempt, call)
+                outcome = self._attempt(verbs.Call(messages.Unmount(force=True), os.getpid()))
                 if isinstance(outcome, Error):
                     _log.error("cannot unmount: %s", outcome)
-        self._ended.set()
 
     async def _outlive_no_holder(self) -> None:
         if (holder := tether.holder(self._view.record)) is not None:
@@ -137,45 +142,11 @@ class Daemon:
                 os.close(holder)
         while not self._unmounted:
             await trio.sleep(_VACATING_SECONDS)
-            async with self._turn:
-                if not self._unmounted:
-                    await trio.to_thread.run_sync(self._unmount_if_vacant)
-        self._ended.set()
+            await trio.to_thread.run_sync(self._unmount_if_vacant)
 
     def _unmount_if_vacant(self) -> None:
-        with suppress(Error):
-            self._mount.unmount()
-            self._unmounted = True
-            # The holder's command had a mount of its own, and may not be quite dead.
-            self._mount.write_back()
-
-    async def _await_end(self) -> None:
-        await trio.lowlevel.wait_readable(self._serving.ended.descriptor)
-        self._ended.set()
-
-    async def _reclaim(self) -> None:
-        while True:
-            self._garbage = trio.Event()
-            await self._work_off(self._workspace.reclaim)
-            await self._garbage.wait()
-
-    async def _seal(self) -> None:
-        while True:
-            await self._unsealed.wait()
-            while self._unsealed.is_set():
-                self._unsealed = trio.Event()
-                await trio.sleep(_SEALING_DELAY_SECONDS)
-            await self._work_off(self._workspace.seal)
-
-    async def _work_off(self, step: Callable[[], bool]) -> None:
-        try:
-            more = True
-            while more:
-                async with self._turn:
-                    more = await trio.to_thread.run_sync(step)
-        except (OSError, Error) as error:
-            _log.warning(
-                "%s failed, and is tried again after the next verb: %s", step.__name__, error
-            )
-        except Exception:
-            _log.exception("%s failed", step.__name__)
+        with self._turn, suppress(Error):
+            if not self._unmounted:
+                self._unmount(force=False)
+                # The holder's command had a mount of its own, and may not be quite dead.
+                self._mount.write_back()

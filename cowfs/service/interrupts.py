@@ -54,7 +54,7 @@ def held() -> Iterator[None]:
 @contextmanager
 def allowed() -> Iterator[None]:
     """A stretch within `held` at which the work can be given up, such as a wait for others."""
-    hold = signal.getsignal(signal.SIGINT)
+    hold = signal.getsignal(signal.SIGINT) if _holds else None
     if not isinstance(hold, _Hold) or not _in_main_thread():
         yield
         return
@@ -68,8 +68,9 @@ def allowed() -> Iterator[None]:
 
 def admit() -> None:
     """A point within `held` at which the work can be given up."""
-    with allowed():
-        pass
+    if _holds:
+        with allowed():
+            pass
 
 
 def pending() -> bool:

@@ -3,7 +3,8 @@
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from cowfs.service import attendance, claim, interrupts, messages, mountpoints, 
 from cowfs.service.connection import Connection, DisconnectedError, Sink
 from cowfs.service.locations import stepping_out
 from cowfs.service.lock import ViewLock
-from cowfs.service.registry import Entry, Slot
+from cowfs.service.registry import Entry, Record, Slot
 from cowfs_linux import mounts
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class Session:
         self._connection: Connection | None = None
         self._progress_here: Progress | None = None
         self._turn = threading.RLock()
+        self._lookout = stuck.Lookout(self.registry, _weakly(self._hang_up_on_stuck_daemon))
+        self._flusher = mounts.Flusher(self.record.mountpoint)
 
     def call(
         self, request: messages.AnyRequest, payload: bytes = b"", sink: Sink | None = None
@@ -70,6 +73,12 @@ class Session:
             if known is None or not known.is_alive():
                 self.call(messages.Progress())
             return self._connection
+
+    def current_record(self) -> Record:
+        """Nobody can change it while a daemon has the view's lock."""
+        with self._turn:
+            known = self._connection
+            return self.record if known is not None and known.is_alive() else self.slot.load()
 
     def announce(self, changes: Sequence[Change]) -> None:
         """After a verb that changed the view behind the kernel's back, make the calls through the
@@ -120,6 +129,7 @@ class Session:
     def unmount(self, *, force: bool = False) -> None:
         whole = attendance.whole("unmount")
         with self._turn, whole, wire.os_errors_translated(), self.stop(force=force):
+            self._lookout.close()
             self.record = self.slot.load()
             if self.record.state == "mounted":
                 self.record = self.slot.update(state="unmounted")
@@ -153,8 +163,8 @@ class Session:
         It polls: the lock's holder may be a daemon that is only starting, and will never let go.
         """
         known = self._connection
-        if known is not None and known.usable and not stuck.daemon_of(self.slot):
-            return known
+        if known is not None and known.usable:
+            return known  # Should its daemon be stuck, the lookout hangs up.
         self.close()
         while True:
             self._outwait_stuck_daemon()
@@ -173,18 +183,19 @@ class Session:
             way.close()
             raise
         if isinstance(way, Connection):
-            self._connection = way
+            self._connection, self._flusher = way, mounts.Flusher(self.record.mountpoint)
         return way
 
     def watch(self) -> AbstractContextManager[None]:
         """For as long as this thread may wait for a daemon, a mount or a lock."""
-        return stuck.watch(self.registry, self._hang_up_on_stuck_daemon)
+        return self._lookout
 
     def close(self) -> None:
         with self._turn:
             if self._connection is not None:
                 self._connection.close()
                 self._connection = None
+            self._lookout.close()
 
     def _hang_up_on_stuck_daemon(self) -> None:
         connection = self._connection
@@ -210,7 +221,7 @@ class Session:
             if not self.record.in_place:
                 stores.require_project(self.record)
             if request.flushes:
-                mounts.flush(self.record.mountpoint)
+                self._flusher.flush()
         return self._delegate(daemon, request, payload, sink)
 
     def _delegate(
@@ -316,6 +327,17 @@ def _changing_verb(request: messages.AnyRequest) -> str | None:
     if _only_reads(request) or isinstance(request, messages.Fork):
         return None
     return str(request.__struct_config__.tag)
+
+
+def _weakly(method: Callable[[], None]) -> Callable[[], None]:
+    """A handle that is no longer used must lose its connection at once."""
+    reference = weakref.WeakMethod(method)
+
+    def call() -> None:
+        if (alive := reference()) is not None:
+            alive()
+
+    return call
 
 
 def _answering(sink: Sink) -> Sink:

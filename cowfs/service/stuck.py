@@ -8,7 +8,7 @@ still accepts, the locks stay held, and the mount hangs. Aborting the connection
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import msgspec
 
@@ -88,27 +88,72 @@ def free_all(registry: Registry) -> None:
                 free(view)
 
 
+class Lookout:
+    """Looks from another thread while one is inside it, and may come to wait in the kernel.
+
+    Starting that thread costs more than most requests, so it lingers for one interval.
+    """
+
+    def __init__(self, registry: Registry, also: Callable[[], None] | None = None) -> None:
+        self._registry = registry
+        self._also = also
+        self._reset()
+
+    def _reset(self) -> None:
+        self._changing = threading.Lock()
+        self._inside = 0
+        self._thread: threading.Thread | None = None
+        self._dismissed = threading.Event()
+        self._owner = os.getpid()
+
+    def __enter__(self) -> None:
+        if self._owner != os.getpid():
+            self._reset()  # A fork has none of the threads.
+        with self._changing:
+            if self._thread is None:
+                self._dismissed = dismissed = threading.Event()
+                thread = threading.Thread(
+                    target=self._look, args=[dismissed], name="cowfs-watch", daemon=True
+                )
+                # None can start while Python exits, and an `atexit` function may still unmount.
+                with suppress(RuntimeError):
+                    thread.start()
+                    self._thread = thread
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._changing:
+            self._inside -= 1
+
+    def close(self) -> None:
+        """End the thread now, unless it is needed."""
+        if self._owner != os.getpid():
+            return
+        with self._changing:
+            if self._inside or (thread := self._thread) is None:
+                return
+            self._thread = None
+            self._dismissed.set()
+        thread.join()
+
+    def _look(self, dismissed: threading.Event) -> None:
+        while not dismissed.wait(_LOOK_SECONDS):
+            with self._changing:
+                if dismissed.is_set():
+                    return
+                if not self._inside:
+                    self._thread = None
+                    return
+            free_all(self._registry)
+            if self._also is not None:
+                self._also()
+
+
 @contextmanager
-def watch(registry: Registry, also: Callable[[], None] | None = None) -> Iterator[None]:
-    """Look from another thread, since this one may come to wait inside the kernel."""
-    done = threading.Event()
-
-    def look() -> None:
-        while not done.wait(_LOOK_SECONDS):
-            free_all(registry)
-            if also is not None:
-                also()
-
-    watcher = threading.Thread(target=look, name="cowfs-watch", daemon=True)
-    # No thread can start while Python exits, and an `atexit` function may still want to unmount.
-    with suppress(RuntimeError):
-        watcher.start()
-    try:
+def watch(registry: Registry) -> Iterator[None]:
+    lookout = Lookout(registry)
+    with closing(lookout), lookout:
         yield
-    finally:
-        done.set()
-        if watcher.is_alive():
-            watcher.join()
 
 
 def _inspect(pid: int) -> _Process:

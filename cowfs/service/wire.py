@@ -2,8 +2,8 @@
 
 A request is `{"method": ..., arguments}`. The daemon answers `{"started": true}` just before it
 acts, so a client that loses the connection earlier knows that nothing was done, and then
-`{"result": ...}` or `{"error": ...}`. The JSON is the standard library's, since msgspec's refuses
-the surrogate escapes in file names.
+`{"result": ...}` or `{"error": ...}`. msgspec refuses the surrogate escapes in file names, so
+the standard library's JSON stands in where there are any.
 
 Until the start, a client can withdraw a request: it shuts down its reading, and sends `WITHDRAWAL`.
 """
@@ -45,8 +45,18 @@ class Peer(msgspec.Struct, frozen=True):
 
 def frame(message: object, payload_size: int = 0) -> bytes:
     """A frame up to its payload."""
-    text = json.dumps(msgspec.to_builtins(message), separators=(",", ":")).encode()
+    try:
+        text = msgspec.json.encode(message)
+    except UnicodeError:
+        text = json.dumps(msgspec.to_builtins(message), separators=(",", ":")).encode()
     return HEADER.pack(MAGIC, len(text), payload_size) + text
+
+
+def parse(text: bytes) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeError):
+        return json.loads(text)
 
 
 def sizes(header: bytes) -> tuple[int, int]:

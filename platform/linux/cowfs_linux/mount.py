@@ -88,6 +88,9 @@ class Mount:
         """Take in the outside edits made so far, and drop whatever the kernel has that is stale."""
         with self._settling:
             if not self._closed:
+                if not self._invalidator.root_is_known and "OPENDIR" in self.requests:
+                    # Else each verb's client would ask for its attributes, deaf to Ctrl-C.
+                    self._invalidator.root_is_known = True
                 self._take_in()
                 self._invalidator.flush()
 

@@ -4,8 +4,10 @@ import errno
 import os
 import re
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 from cowfs.errors import BusyError, Error, UnavailableError
 
@@ -15,6 +17,7 @@ FILESYSTEM_TYPE = "fuse.cowfs"
 _MNT_DETACH = 2
 _UMOUNT_NOFOLLOW = 8
 _MAX_SYMLINKS = 40
+_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC
 
 _COUNT_WRITEBACKS = 0x8008C001  # _IOR(0xC0, 1, uint64)
 _CONGESTED_WRITEBACKS = 64
@@ -153,34 +156,64 @@ def unmount(mount: Mount, *, lazy: bool) -> None:
 
 
 def flush(mountpoint: str) -> None:
-    """Push the dirty pages of shared mappings to the daemon, which must not call this itself."""
-    mount = find(mountpoint)
-    if mount is None:
-        return
-    try:
-        fd = os.open(mount.path, os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC)
+    Flusher(mountpoint).flush()
+
+
+class Flusher:
+    """Pushes the dirty pages of shared mappings to one daemon, which must not do so itself."""
+
+    def __init__(self, mountpoint: str) -> None:
+        self._mountpoint = mountpoint
+        self._mount: Mount | None = None
+        self._served = 0
+        """How many write-backs the daemon is known to have had before."""
+
+    def flush(self) -> None:
+        if self._flush_known():
+            return
+        self._mount, self._served = find(self._mountpoint), 0
+        if self._mount is None:
+            return
         try:
-            _write_back(fd)
-        finally:
-            os.close(fd)
-    except OSError as error:
-        if not isinstance(error, PermissionError) and error.errno not in _DEAD:
-            raise Error(f"cannot flush {mount.path}: {error.strerror}") from None
+            fd = os.open(self._mount.path, _DIRECTORY)
+            try:
+                self._write_back(fd)
+            finally:
+                os.close(fd)
+        except OSError as error:
+            if not isinstance(error, PermissionError) and error.errno not in _DEAD:
+                raise Error(f"cannot flush {self._mount.path}: {error.strerror}") from None
+
+    def _flush_known(self) -> bool:
+        """Without reading the mount table, if the path still leads where it did."""
+        if self._mount is None:
+            return False
+        with suppress(OSError):
+            fd = os.open(self._mount.path, _DIRECTORY)
+            try:
+                if os.fstat(fd).st_dev == os.makedev(0, self._mount.minor):
+                    self._write_back(fd)
+                    return True
+            finally:
+                os.close(fd)
+        return False
+
+    def _write_back(self, fd: int) -> None:
+        for _ in range(_MAX_FLUSH_ROUNDS):
+            # A failed write-back is for the file's writer to hear of. Raising it here would keep
+            # abort from working on a full disk.
+            _syncfs()(fd)
+            before, self._served = self._served, _count_writebacks(fd)
+            # The kernel skips pages only under congestion, so a quiet round is whole.
+            if 0 <= self._served - before < _CONGESTED_WRITEBACKS:
+                return
 
 
-def _write_back(fd: int) -> None:
+@cache
+def _syncfs() -> Callable[[int], int]:
     import ctypes
 
-    syncfs = ctypes.CDLL(None).syncfs
-    served = _count_writebacks(fd)
-    for _ in range(_MAX_FLUSH_ROUNDS):
-        # A failed write-back is for the file's writer to hear of. Raising it here would keep
-        # abort from working on a full disk.
-        syncfs(fd)
-        before, served = served, _count_writebacks(fd)
-        # The kernel skips pages only while the connection is congested, so a quiet round is whole.
-        if served - before < _CONGESTED_WRITEBACKS:
-            return
+    return ctypes.CDLL(None).syncfs
 
 
 def _count_writebacks(fd: int) -> int:
