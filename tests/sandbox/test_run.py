@@ -191,7 +191,7 @@ def test_without_namespaces_it_runs_at_the_mountpoint_and_says_so(workspace, pro
     denied("exec", "--isolation", "bubblewrap", "true", code=4)
 
 
-def test_doctor_says_what_each_isolation_enforces(cowfs):
+def test_doctor_says_what_each_isolation_enforces(cowfs, workspace_podman):
     found = {each["isolation"]: each["enforces"] for each in cowfs.json("doctor")["isolations"]}
     assert (found["none"]["own_path"], found["none"]["network"]) == (True, False)
     assert (found["bubblewrap"]["network"], found["bubblewrap"]["memory"]) == (True, False)
