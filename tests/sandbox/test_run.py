@@ -7,6 +7,7 @@ import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -22,11 +23,27 @@ def views(cowfs):
     return cowfs.json("list")["views"]
 
 
-def test_abort_takes_back_a_venv_pip_and_pytest(cowfs, project, workspace, mode):
+@pytest.fixture(params=["lent", pytest.param("own", marks=pytest.mark.long)])
+def venv(request, workspace):
+    """Makes .venv. Its own copy of pip takes seconds to compile, so the tests' can be lent."""
+    if request.param == "own":
+        return f"{sys.executable} -m venv .venv"
+    lent = workspace.root / "lent"
+    lent.mkdir()
+    (lent / "pip").symlink_to(Path(sysconfig.get_path("purelib"), "pip"))
+    return f"""
+        {sys.executable} -m venv --without-pip .venv
+        echo {lent} >$(echo .venv/lib/*/site-packages)/lent.pth
+        printf '#!%s\\nfrom pip._internal.cli.main import main; exit(main())' \\
+            $PWD/.venv/bin/python >.venv/bin/pip
+        chmod +x .venv/bin/pip"""
+
+
+def test_abort_takes_back_a_venv_pip_and_pytest(cowfs, project, workspace, mode, venv):
     (project / "test_it.py").write_text("import tiny\ndef test(): assert '.venv' in tiny.__file__")
     before = snapshot(project)
     script = f"""
-        {sys.executable} -m venv .venv
+        {venv}
         .venv/bin/pip install -q --no-index {packages.wheel(workspace.root, "tiny")}
         PYTHONPATH={sysconfig.get_path("purelib")} .venv/bin/python -m pytest -q test_it.py
     """
@@ -49,9 +66,11 @@ def test_abort_takes_back_npm_install(cowfs, project, workspace, mode):
     assert_same(before, snapshot(project))
 
 
-def test_a_committed_venv_works_outside_and_then_installs_into_a_view(cowfs, project, workspace):
+def test_a_committed_venv_works_outside_and_then_installs_into_a_view(
+    cowfs, project, workspace, venv
+):
     first, second = (packages.wheel(workspace.root, name) for name in ("first", "second"))
-    script = f"{sys.executable} -m venv .venv; .venv/bin/pip install -q --no-index {first}"
+    script = f"{venv}; .venv/bin/pip install -q --no-index {first}"
     cowfs("run", "--commit", "--", "sh", "-ec", script)
     assert workspace.sh(project, ".venv/bin/first").startswith(f"{project}/.venv/")
 

@@ -12,12 +12,14 @@ from tests.support.terminal import Terminal
 
 # A full-screen program: it draws its size, and then the name of each key, until `q`.
 SCREEN = """
-import curses
+import curses, os
 def main(screen):
     key = "none"
     while key != "q":
         screen.clear()
         screen.addstr(1, 1, "size=%dx%d;key=%s;" % (*screen.getmaxyx(), key))
+        screen.refresh()
+        os.write(1, b"drawn")  # Curses ignores Ctrl-Z while it draws.
         # Curses misses a resize that comes just before it waits, until that wait ends.
         screen.timeout(50)
         while (code := screen.getch()) < 0:
@@ -37,6 +39,7 @@ def test_a_shell_has_a_full_screen_job_control_and_ctrl_c(site, handle, isolatio
         terminal.converse("\x1bOA", "key=KEY_UP;")
         terminal.resize(40, 100)
         terminal.expect("size=40x100;")
+        terminal.expect("drawn")
         terminal.converse("\x1a", "ready2")
         terminal.converse("jobs\n", "Stopped")
         terminal.converse("fg\n", "size=40x100;")
