@@ -2,6 +2,7 @@
 
 import compileall
 import errno
+import gc
 import os
 import signal
 import subprocess
@@ -87,6 +88,10 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         spared = set(_beyond_the_sample(items))
         config.hook.pytest_deselected(items=[item for item in items if item in spared])
         items[:] = [item for item in items if item not in spared]
+
+
+def pytest_collection_finish() -> None:
+    gc.freeze()  # Or each full collection walks all the tests and their modules.
 
 
 def _beyond_the_sample(items: list[pytest.Item]) -> Iterator[pytest.Item]:

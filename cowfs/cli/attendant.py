@@ -25,6 +25,8 @@ _SINGLE_STEP = {
 }
 # These have a screen or a scratch project to put in order, and draw no progress.
 _ELABORATE = {"demo", "doctor", "export", "review", "run", "exec", "shell"}
+# These mount before they start any thread that could hold a lock.
+_SPLITTING = {"mount", "run", "exec", "shell"}
 
 
 class InterruptedVerbError(Error):
@@ -39,7 +41,7 @@ class Attendant(attendance.Attendant):
         self._console = console
         self._delegated: str | None = None
         self._completed: str | None = None
-        self._listening = self._expendable = False
+        self._listening = self._expendable = self._exiting = False
         self._indicator: Indicator | None = None
 
     @contextmanager
@@ -47,6 +49,7 @@ class Attendant(attendance.Attendant):
         """If the process is `exiting` afterwards, no later Ctrl-C has anything left to stop."""
         before = attendance.current, signal.getsignal(signal.SIGINT), sys.unraisablehook
         attendance.current, sys.unraisablehook = self, self._unraisable
+        self._exiting = exiting
         # A shell has its background jobs ignore it.
         if before[1] != signal.SIG_IGN:
             signal.signal(signal.SIGINT, self._press)
@@ -140,6 +143,9 @@ class Attendant(attendance.Attendant):
 
     def completed(self, verb: str) -> None:
         self._completed = verb
+
+    def may_split(self) -> bool:
+        return self._exiting and self.verb in _SPLITTING
 
     def _draws(self) -> bool:
         console = self._console

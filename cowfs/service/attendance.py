@@ -36,6 +36,10 @@ class Attendant:
     def completed(self, verb: str) -> None:
         """This verb has taken effect."""
 
+    def may_split(self) -> bool:
+        """Whether a new daemon may be a copy of this process."""
+        return False
+
 
 current = Attendant()
 

@@ -3,10 +3,9 @@
 import json
 import os
 import socket
-import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from cowfs.errors import Error
 from cowfs.service import wire
@@ -17,28 +16,27 @@ from cowfs.service.registry import Record, Slot
 _LOG_LIMIT = 1 << 20
 
 
-def launch(slot: Slot, lock: ViewLock, meanwhile: Callable[[], None] | None = None) -> list[str]:
+def launch(
+    slot: Slot, lock: ViewLock, meanwhile: Callable[[], None] | None = None, *, split: bool = False
+) -> list[str]:
     """Return its warnings once the daemon serves, or raise what stopped it. It inherits the lock.
 
-    `meanwhile` runs while the daemon loads its code, and before that touches the view.
+    `meanwhile` runs while the daemon loads its code, and before that touches the view. `split`
+    allows the daemon to be a copy of this process.
     """
     channel, theirs = socket.socketpair()
-    with channel, channel.makefile("rb") as report:
+    with channel, channel.makefile("rb") as report, ExitStack() as reaping:
         channel.settimeout(None)
         with theirs, open(_open_log(slot), "wb") as log:
             theirs.settimeout(None)
-            # -P keeps the current directory out of the module path.
-            command = [sys.executable, "-P", "-m", "cowfs.service"]
-            starter = subprocess.Popen(
-                [*command, slot.directory, str(lock.descriptor), str(theirs.fileno())],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                cwd="/",
-                env=_environment(slot.load()),
-                pass_fds=(lock.descriptor, theirs.fileno()),
-                start_new_session=True,
-            )
+            path = _trusted_path(slot.load())
+            descriptors = (lock.descriptor, theirs.fileno())
+            if split and path == os.environ.get("PYTHONPATH", ""):
+                from cowfs.service.splitting import split_off
+
+                split_off(slot.directory, *descriptors, log.fileno())
+            else:
+                reaping.callback(_spawn(slot, descriptors, log.fileno(), path))
         text = b""
         try:
             if meanwhile is not None:
@@ -48,7 +46,6 @@ def launch(slot: Slot, lock: ViewLock, meanwhile: Callable[[], None] | None = No
         finally:
             # A daemon that got no cue exits, as it does when this process is killed.
             channel.shutdown(socket.SHUT_WR)
-            starter.wait()
             with suppress(ConnectionError):
                 text = report.read()
     if not text:
@@ -56,6 +53,23 @@ def launch(slot: Slot, lock: ViewLock, meanwhile: Callable[[], None] | None = No
     if "error" in (message := json.loads(text)):
         raise wire.decode_error(message)
     return list(message["warnings"])
+
+
+def _spawn(slot: Slot, descriptors: tuple[int, int], log: int, path: str) -> Callable[[], int]:
+    """Start an interpreter, and return the way to reap it. The daemon is its child."""
+    import subprocess
+
+    return subprocess.Popen(
+        # -P keeps the current directory out of the module path.
+        [sys.executable, "-P", "-m", "cowfs.service", slot.directory, *map(str, descriptors)],
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        cwd="/",
+        env={**os.environ, "PYTHONPATH": path},
+        pass_fds=descriptors,
+        start_new_session=True,
+    ).wait
 
 
 def _open_log(slot: Slot) -> int:
@@ -70,7 +84,7 @@ def _last_line(log: str) -> str:
         return file.read().strip().rpartition("\n")[2] or "it left no message"
 
 
-def _environment(record: Record) -> dict[str, str]:
+def _trusted_path(record: Record) -> str:
     """A project's `json.py` must not become the daemon's, unless cowfs itself is found there."""
     installation = os.path.realpath(os.path.join(__file__, "..", "..", ".."))
 
@@ -80,4 +94,4 @@ def _environment(record: Record) -> dict[str, str]:
 
     entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     resolved = (os.path.realpath(entry) for entry in entries if os.path.isabs(entry))
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(trusted, resolved))}
+    return os.pathsep.join(filter(trusted, resolved))

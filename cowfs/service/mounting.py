@@ -61,13 +61,14 @@ def mount(
     """
     with attendance.whole("mount"), wire.os_errors_translated(), stuck.watch(registry):
         mounting = _Mounting(registry, order, extra, tether)
+        split = attendance.current.may_split()
         while True:
             way = mounting.reach()
             if isinstance(way, ViewLock):
                 record = mounting.slot.load()
                 with way, stepping_out(record.mountpoint, record.project):
                     try:
-                        warnings = launch(mounting.slot, way, mounting.fill)
+                        warnings = launch(mounting.slot, way, mounting.fill, split=split)
                     except (Error, OSError, KeyboardInterrupt):
                         # Ctrl-C is held, except while a fork waits for its source.
                         mounting.undo()

@@ -1,10 +1,12 @@
 """Runs the `cowfs` command in forks of one process that has already imported it.
 
-The suite runs thousands of commands, and starting Python is most of what each costs. Daemons are
-always started afresh.
+The suite runs thousands of commands, and starting Python is most of what each costs. A daemon that
+such a command splits off finds its code loaded too.
 """
 
+import ctypes
 import functools
+import gc
 import importlib
 import json
 import os
@@ -18,13 +20,18 @@ import traceback
 from pathlib import Path
 
 _LARGEST_REQUEST = 200_000
+_MARK = "TEST_WORKSPACE"
+_MARK_ROOM = 4096
+_PRELOADED = ("cowfs", "cowfs_linux")
+_getenv = ctypes.CDLL(None).getenv
+_getenv.restype = ctypes.c_void_p
 
 
 @functools.cache
 def _server() -> tuple[socket.socket, subprocess.Popen[bytes]]:
     """It ends when this process does."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    env = {k: v for k, v in os.environ.items() if k != "TEST_WORKSPACE"}
+    env = {**os.environ, _MARK: "-" * _MARK_ROOM}
     with theirs:
         command = [sys.executable, "-P", __file__]
         return ours, subprocess.Popen(command, stdin=theirs, env=env, cwd="/")
@@ -66,6 +73,9 @@ def _be_the_command(request: bytes, out: int, err: int) -> int:
     for target, source in enumerate([os.open(os.devnull, os.O_RDONLY), out, err]):
         os.dup2(source, target)
     os.closerange(3, 64)
+    # /proc shows the environment that a process started with, and `leftovers` looks there.
+    mark = os.fsencode(env.get(_MARK, "")).ljust(_MARK_ROOM, b"\0")
+    ctypes.memmove(_getenv(_MARK.encode()), mark, _MARK_ROOM)
     os.environ.clear()
     os.environ.update(env)
     os.chdir(cwd)
@@ -93,12 +103,13 @@ def _attend(request: bytes, reply: int, out: int, err: int) -> None:
 
 
 def _serve() -> None:
-    for package in ("cowfs.cli", "cowfs.api", "cowfs.service", "cowfs.review"):
+    for package in _PRELOADED:
         for module in pkgutil.walk_packages(
             importlib.import_module(package).__path__, f"{package}."
         ):
-            if not module.name.endswith(("__main__", ".daemon", ".control")):
+            if not module.name.endswith("__main__"):
                 importlib.import_module(module.name)
+    gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     requests = socket.socket(fileno=0)
     while True:

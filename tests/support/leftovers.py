@@ -16,24 +16,26 @@ def mounts_under(root: Path) -> list[Path]:
     found = []
     for line in Path("/proc/self/mounts").read_bytes().split(b"\n")[:-1]:
         _, escaped, kind, *_ = line.split(b" ")
+        if not kind.startswith(b"fuse"):
+            continue
         name = re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), escaped)
         path = Path(os.fsdecode(name))
-        if kind.startswith(b"fuse") and path.is_relative_to(root):
+        if path.is_relative_to(root):
             found.append(path)
     return found[::-1]
 
 
 def processes_of(root: Path) -> dict[int, str]:
     """The command line of each process that was started for a directory at or below `root`."""
-    prefix = os.fsencode(f"{MARK}=")
+    marked = re.compile(rb"(?:^|\0)%s[/\0]" % re.escape(os.fsencode(f"{MARK}={root}")))
     found = {}
-    for process in Path("/proc").glob("[0-9]*"):
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
-            for variable in (process / "environ").read_bytes().split(b"\0"):
-                value = variable.removeprefix(prefix)
-                if value != variable and Path(os.fsdecode(value)).is_relative_to(root):
-                    command = (process / "cmdline").read_bytes().replace(b"\0", b" ")
-                    found[int(process.name)] = os.fsdecode(command)
+            with open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
+                environment = file.read()
+            if MARK.encode() in environment and marked.search(environment):
+                command = Path("/proc", pid, "cmdline").read_bytes().rstrip(b"\0")
+                found[int(pid)] = os.fsdecode(command.replace(b"\0", b" "))
         except OSError:
             continue  # It has ended, or is another user's.
     return found

@@ -104,8 +104,10 @@ class Workspace:
             assert not (mounts := leftovers.mounts_under(self.root)), f"still mounted: {mounts}"
             ended = comes_true(lambda: not leftovers.processes_of(self.root), deadline=10)
             assert ended, f"still running: {leftovers.processes_of(self.root)}"
-        finally:
+        except BaseException:
             leftovers.clear(self.root)
+            raise
+        finally:
             self._check_logs()
 
     def _check_and_unmount(self) -> None:
