@@ -5,7 +5,6 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, BinaryIO, Self, Unpack, get_args
 
@@ -41,6 +40,8 @@ from cowfs.service.messages import Status
 from cowfs.service.session import Session
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from cowfs.api.commands import Grants
     from cowfs.service.running.runner import Runner
 
@@ -102,12 +103,16 @@ class View:
         return self._session.record.name
 
     @property
-    def path(self) -> Path:
+    def path(self) -> "Path":
         """The mountpoint."""
+        from pathlib import Path
+
         return Path(self._session.record.mountpoint)
 
     @property
-    def project(self) -> Path:
+    def project(self) -> "Path":
+        from pathlib import Path
+
         return Path(self._session.record.project)
 
     @property

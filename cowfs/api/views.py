@@ -1,7 +1,7 @@
 """Making and finding views."""
 
 import os
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from cowfs.api.view import View
 from cowfs.service import stuck, wire
@@ -9,7 +9,9 @@ from cowfs.service.locations import StrPath, resolve, working_directory
 from cowfs.service.registry import Registry
 from cowfs.service.selection import select
 from cowfs.service.session import Session
-from cowfs.service.survey import Overview, overview
+
+if TYPE_CHECKING:
+    from cowfs.service.survey import Overview
 
 
 def mount(
@@ -72,8 +74,10 @@ def open(
         return View(Session(select(registry, where, name)), owns_mount=False)
 
 
-def views(*, state_dir: StrPath | None = None) -> list[Overview]:
+def views(*, state_dir: StrPath | None = None) -> "list[Overview]":
     """Every view whose record can be read. It restarts no daemon."""
+    from cowfs.service.survey import overview
+
     with wire.os_errors_translated():
         return [overview(entry) for entry in Registry(state_dir).read().entries]
 

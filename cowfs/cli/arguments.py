@@ -1,6 +1,8 @@
 """Parsing the command line: the options that every verb takes, and finding the verb."""
 
 import argparse
+import os
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -9,6 +11,19 @@ from cowfs.cli.verbs import SUMMARIES
 from cowfs.errors import UsageError
 
 _TAKE_A_VALUE = ("-C", "--view", "--state-dir")
+
+
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    """Each `add_argument` makes one, and argparse's own loads shutil to learn the width."""
+
+    def __init__(self, prog: str) -> None:
+        columns = 0
+        with suppress(KeyError, ValueError):
+            columns = int(os.environ["COLUMNS"])
+        if columns <= 0:
+            with suppress(OSError):
+                columns = os.get_terminal_size().columns
+        super().__init__(prog, width=(columns if columns > 0 else 80) - 2)
 
 
 class Parser(argparse.ArgumentParser):
@@ -25,7 +40,7 @@ class Parser(argparse.ArgumentParser):
             usage=usage,
             description=description,
             epilog=examples.section(verb),
-            formatter_class=argparse.RawDescriptionHelpFormatter,
+            formatter_class=_Formatter,
             # An abbreviation that works today would break when a flag is added.
             allow_abbrev=False,
         )
@@ -58,7 +73,7 @@ class Parser(argparse.ArgumentParser):
             options.argv = options.argv[options.argv[:1] == ["--"] :]
             return options
         # The intermixed parser allows `mount PROJECT --name N MOUNTPOINT`, but loses a `--`.
-        if "--" in arguments:
+        if "--" in arguments or all(action.option_strings for action in self.actions):
             return self.parse_args(arguments)
         return self.parse_intermixed_args(arguments)
 

@@ -22,12 +22,15 @@ _CODES = {
     "on green": "7;32",
 }
 # C0 and C1 controls, line separators, marks that reorder text, and bytes that are not UTF-8.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _SHORT = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _PATHS_SHOWN = 20
 
 
 def escape(text: str, *, keep: str = "") -> str:
+    if text.isprintable():
+        return text
+
     def spell(match: re.Match[str]) -> str:
         character = match[0]
         code = ord(character)
@@ -37,7 +40,7 @@ def escape(text: str, *, keep: str = "") -> str:
             return _SHORT.get(character, f"\\x{code & 0xFF:02x}")
         return f"\\u{code:04x}"
 
-    return _UNSAFE.sub(spell, text)
+    return re.sub(_UNSAFE, spell, text)
 
 
 def count(number: int, noun: str) -> str:

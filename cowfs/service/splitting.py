@@ -35,7 +35,7 @@ def split_off(directory: str, lock: int, channel: int, log: int) -> None:
             _retitle(f"cowfs daemon {directory}")
             status = import_module("cowfs.service.startup").main(directory, lock, channel)
     except BaseException:
-        sys.__excepthook__(*sys.exc_info())  # type: ignore[arg-type]
+        sys.__excepthook__(*sys.exc_info())
     finally:
         # The frames below are the command's, and must never go on.
         os._exit(status)

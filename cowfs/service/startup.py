@@ -23,6 +23,9 @@ from cowfs.service.registry import Entry, Slot
 from cowfs_linux import mounts
 from cowfs_linux.mount import Mount
 
+_YOUNG_OBJECTS = 2000
+"""Between two collections. The command, of which this may be a copy, allows far more."""
+
 
 class Bell:
     """Rung by a thread or a signal handler, and heard by a loop that may start only later."""
@@ -122,6 +125,7 @@ def main(directory: str, lock: int, channel: int) -> int:
         try:
             stores.load_engine(slot.load().mode)
             gc.freeze()
+            gc.set_threshold(_YOUNG_OBJECTS)
             gc.enable()
             if starter.recv(1):
                 serve(slot, lambda serving: tell({"warnings": serving.warnings()}))

@@ -4,15 +4,14 @@ import os
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
-from msgspec import structs
+from msgspec import convert, structs
 
-import cowfs
 from cowfs.cli import wishes
 from cowfs.cli.console import Console
 from cowfs.cli.context import Context
 from cowfs.errors import UsageError
 from cowfs.service import mounting
-from cowfs.service.messages import Status
+from cowfs.service.messages import Describe, Status
 from cowfs.service.registry import Registry
 
 
@@ -44,14 +43,15 @@ def run(context: Context, options: Namespace) -> None:
             console.json({**structs.asdict(status), "warnings": warnings})
         console.out.file.flush()
 
+    registry = Registry(context.state_dir)
     if options.foreground:
-        mounting.serve(Registry(context.state_dir), order, ready)
+        mounting.serve(registry, order, ready)
         return
-    with closing(cowfs.mount(**structs.asdict(order), state_dir=context.state_dir)) as view:
+    with closing(mounting.mount(registry, order)) as session:
         if console.as_json:
-            ready(view.status(), view.warnings)
+            ready(convert(session.call(Describe()), Status), session.warnings)
         else:
-            _announce(console, str(view.path), view.warnings)
+            _announce(console, session.record.mountpoint, session.warnings)
 
 
 def _announce(console: Console, mountpoint: str, warnings: list[str]) -> None:

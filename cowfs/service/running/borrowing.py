@@ -1,7 +1,7 @@
 """Mounting a new view for one command."""
 
 from cowfs.errors import BusyError, UsageError
-from cowfs.service import mounting, settings, tether
+from cowfs.service import mounting, settings, stores, tether
 from cowfs.service.config import layers
 from cowfs.service.config.keys import POLICY
 from cowfs.service.config.setting import Setting
@@ -28,6 +28,8 @@ def mount(registry: Registry, order: mounting.Order, asked: Confinement) -> tupl
     is_confined = effective["isolation"].value != "none"
     if is_confined and effective["mode"].value == "auto":
         extra["mode"] = Setting("private", "flag", "--isolation")
+    # Dropping the view will need the engine here, and a daemon that is split off then has it too.
+    stores.load_engine(str((effective | extra)["mode"].value))
     try:
         return mounting.mount(registry, order, extra=extra, tether=tether.own()), is_confined
     except BusyError as error:

@@ -6,8 +6,8 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from cowfs.errors import BusyError, Error, UnavailableError
 
@@ -25,8 +25,7 @@ _MAX_FLUSH_ROUNDS = 100
 _DEAD = (errno.ENOTCONN, errno.ECONNABORTED)
 
 
-@dataclass(frozen=True, slots=True)
-class Mount:
+class Mount(NamedTuple):
     """One line of the mount table."""
 
     id: int
