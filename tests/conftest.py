@@ -16,6 +16,8 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support", "tests.model")
 
+from cowfs.service import launch  # noqa: E402
+from tests.support import forking  # noqa: E402
 from tests.support.cli import Cli  # noqa: E402
 from tests.support.containers import image, podman, workspace_podman  # noqa: E402, F401
 from tests.support.layouts import crowded  # noqa: E402
@@ -51,8 +53,8 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "unprivileged: has a meaning only for an ordinary user")
     config.addinivalue_line("markers", "long: runs only with --long")
     config.addinivalue_line("markers", "unsampled: --sample runs every case")
+    config.addinivalue_line("markers", "afresh: commands and daemons start their own interpreters")
     config.addinivalue_line("markers", "modes(*names): run in these modes instead of all")
-    Cli.forks = not config.option.long
     # A shell's `&` and `nohup` leave these ignored, and so would every command that a test signals.
     # A handler, unlike that, is not inherited.
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
@@ -129,6 +131,16 @@ def watchdog(request: pytest.FixtureRequest, watchdog_input: IO[bytes]) -> None:
     marker = request.node.get_closest_marker("timeout")
     timeout = float(marker.args[0] if marker else request.config.getini("timeout"))
     watchdog_input.write(f"{timeout and timeout + _WATCHDOG_GRACE}\n".encode())
+
+
+@pytest.fixture(autouse=True)
+def forks(request: pytest.FixtureRequest) -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        if request.config.option.long or request.node.get_closest_marker("afresh"):
+            patch.setattr(Cli, "forks", False)
+        else:
+            patch.setattr(launch, "_spawn", forking.instead_of(launch._spawn))
+        yield
 
 
 @pytest.fixture

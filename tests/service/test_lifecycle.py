@@ -160,10 +160,7 @@ def test_abort_works_when_a_crashed_view_cannot_be_mounted_again(workspace, view
 @pytest.mark.parametrize("state", ["unmounted", "crashed"])
 def test_concurrent_commands_wait_for_each_other(view, state):
     view.cowfs("unmount") if state == "unmounted" else view.kill_daemon()
-    racers = [
-        subprocess.Popen(view.cowfs.argv("checkpoint", f"c{n}"), env=view.cowfs.env)
-        for n in range(4)
-    ]
+    racers = [view.cowfs.start("checkpoint", f"c{n}") for n in range(4)]
     assert [racer.wait(60) for racer in racers] == [0] * 4
     assert len(view.status()["checkpoints"]) == 4
 

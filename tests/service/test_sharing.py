@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -20,9 +19,7 @@ def records(state):
 
 
 def at_once(cowfs, commands):
-    racers = [
-        subprocess.Popen(cowfs.argv(*command), cwd=cowfs.cwd, env=cowfs.env) for command in commands
-    ]
+    racers = [cowfs.start(*command) for command in commands]
     assert [racer.wait(120) for racer in racers] == [0] * len(racers)
 
 

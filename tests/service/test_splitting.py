@@ -10,6 +10,8 @@ import cowfs as api
 from tests.support.leftovers import processes_of
 from tests.support.waiting import comes_true
 
+pytestmark = pytest.mark.afresh
+
 
 def descriptors(pid):
     return {entry.name: os.readlink(entry) for entry in Path(f"/proc/{pid}/fd").iterdir()}
@@ -34,6 +36,17 @@ def test_it_holds_none_of_the_commands_descriptors(workspace, project, cowfs):
     assert inherited.name not in found.values()
     assert found["0"] == os.devnull
     assert Path(found["1"]).name == Path(found["2"]).name == "daemon.log"
+
+
+def test_it_serves_every_kind_of_view(workspace, project, cowfs):
+    """Elsewhere a daemon finds all of cowfs loaded, which would hide an import that comes late."""
+    for options in (["--mode", "private"], ["--in-place"]):
+        path = Path(cowfs("mount", *options).stdout.strip())
+        (path / "README.md").write_text(options[0])
+        assert f"+{options[0]}" in cowfs("diff").stdout
+        cowfs("commit")
+        cowfs("drop")
+        assert (project / "README.md").read_text() == options[0]
 
 
 def test_it_is_listed_as_a_daemon(workspace, project, cowfs):

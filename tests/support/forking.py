@@ -1,129 +1,125 @@
-"""Runs the `cowfs` command in forks of one process that has already imported it.
+"""Runs cowfs's commands and daemons in forks of one process that has already imported them.
 
-The suite runs thousands of commands, and starting Python is most of what each costs. A daemon that
-such a command splits off finds its code loaded too.
+The suite starts thousands, and starting Python is most of what each costs. Whatever a fork would
+not be true to gets None from here, and then an interpreter of its own.
 """
 
-import ctypes
 import functools
-import gc
-import importlib
 import json
 import os
-import pkgutil
+import select
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
-import traceback
 from pathlib import Path
 
-_LARGEST_REQUEST = 200_000
-_MARK = "TEST_WORKSPACE"
-_MARK_ROOM = 4096
-_PRELOADED = ("cowfs", "cowfs_linux")
-_getenv = ctypes.CDLL(None).getenv
-_getenv.restype = ctypes.c_void_p
+from tests.support import forkserver
+from tests.support.leftovers import MARK
+
+_READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG", "TZ")
+
+
+def _heritage(env):
+    """What a fork has from the server, and a new process would have from this one."""
+    variables = {k: v for k, v in env.items() if k.startswith(_READ_AT_START) and v}
+    limits = Path("/proc/self/limits").read_text()
+    return variables, limits, os.readlink("/proc/self/ns/mnt"), os.geteuid()
+
+
+_FIRST_ENV = dict(os.environ)
+_FIRST_HERITAGE = _heritage(_FIRST_ENV)
 
 
 @functools.cache
 def _server() -> tuple[socket.socket, subprocess.Popen[bytes]]:
     """It ends when this process does."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    env = {**os.environ, _MARK: "-" * _MARK_ROOM}
+    env = {**_FIRST_ENV, MARK: "-" * forkserver.MARK_ROOM}
     with theirs:
-        command = [sys.executable, "-P", __file__]
+        command = [sys.executable, "-P", forkserver.__file__, MARK]
         return ours, subprocess.Popen(command, stdin=theirs, env=env, cwd="/")
 
 
-def run(arguments, cwd: Path, env, timeout: float) -> subprocess.CompletedProcess[str] | None:
-    """None if the request is too large, or its environment concerns the interpreter."""
+class Fork:
+    """The part of `subprocess.Popen` that the tests use."""
+
+    def __init__(self, news: socket.socket) -> None:
+        self._news = news
+        self.pid = int(news.recv(20))
+        self.returncode: int | None = None
+
+    def poll(self, patience: float | None = 0) -> int | None:
+        if self.returncode is None:
+            poller = select.poll()
+            poller.register(self._news, select.POLLIN)
+            if poller.poll(patience and patience * 1000):
+                with self._news:
+                    self.returncode = int(self._news.recv(20))
+        return self.returncode
+
+    def wait(self, timeout: float | None = None) -> int:
+        if (status := self.poll(timeout)) is None:
+            raise subprocess.TimeoutExpired("cowfs", timeout)
+        return status
+
+    def send_signal(self, number: int) -> None:
+        if self.poll() is None:
+            try:
+                os.kill(self.pid, number)
+            except ProcessLookupError:
+                pass
+
+    def kill(self) -> None:
+        self.send_signal(signal.SIGKILL)
+
+
+def start(arguments, cwd, env, descriptors, *, module="cowfs", session=False) -> Fork | None:
+    """`descriptors` become 0, 1, 2 and so on. A new `session` gets the terminal at 0, if any."""
     umask = int(Path("/proc/self/status").read_text().split("Umask:")[1].split()[0], 8)
-    request = json.dumps([list(map(os.fspath, arguments)), str(cwd), env, umask]).encode()
-    special = ("PYTHON", "LD_", "LC_", "LANG", "TZ")
-    if len(request) > _LARGEST_REQUEST or any(
-        name.startswith(special) and value != os.environ.get(name) for name, value in env.items()
-    ):
+    order = [module, list(map(os.fspath, arguments)), str(cwd), dict(env), umask, session]
+    request = json.dumps(order).encode()
+    if len(request) > forkserver.LARGEST_REQUEST or _heritage(env) != _FIRST_HERITAGE:
         return None
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with ours, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        with theirs:
-            socket.send_fds(_server()[0], [request], [theirs.fileno(), out.fileno(), err.fileno()])
-        ours.settimeout(timeout)
-        pid = int(ours.recv(20))
+    ours.settimeout(None)
+    with theirs:
+        socket.send_fds(_server()[0], [request], [theirs.fileno(), *descriptors])
+    return Fork(ours)
+
+
+def run(arguments, cwd: Path, env, timeout: float) -> subprocess.CompletedProcess[str] | None:
+    with open(os.devnull) as null, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        fork = start(arguments, cwd, env, [file.fileno() for file in (null, out, err)])
+        if fork is None:
+            return None
         try:
-            status = int(ours.recv(20))
-        except BaseException:
-            os.kill(pid, signal.SIGKILL)
-            raise
+            status = fork.wait(timeout)
+        finally:
+            fork.kill()
         texts = [os.pread(f.fileno(), os.fstat(f.fileno()).st_size, 0) for f in (out, err)]
     return subprocess.CompletedProcess(arguments, status, *map(_text, texts))
+
+
+def instead_of(spawn):
+    """A stand-in for `cowfs.service.launch._spawn`, through which the Python API starts daemons."""
+
+    def spawn_a_fork(slot, descriptors, log, path):
+        with open(os.devnull) as null:
+            fork = start(
+                [slot.directory, "3", "4"],
+                "/",
+                {**os.environ, "PYTHONPATH": path},
+                [null.fileno(), log, log, *descriptors],
+                module="cowfs.service",
+                session=True,
+            )
+        return fork.wait if fork else spawn(slot, descriptors, log, path)
+
+    return spawn_a_fork
 
 
 def _text(output: bytes) -> str:
     """As `subprocess` gives it, with universal newlines."""
     return output.decode(errors="surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _be_the_command(request: bytes, out: int, err: int) -> int:
-    from cowfs.cli.entry import run
-
-    arguments, cwd, env, umask = json.loads(request)
-    for target, source in enumerate([os.open(os.devnull, os.O_RDONLY), out, err]):
-        os.dup2(source, target)
-    os.closerange(3, 64)
-    # /proc shows the environment that a process started with, and `leftovers` looks there.
-    mark = os.fsencode(env.get(_MARK, "")).ljust(_MARK_ROOM, b"\0")
-    ctypes.memmove(_getenv(_MARK.encode()), mark, _MARK_ROOM)
-    os.environ.clear()
-    os.environ.update(env)
-    os.chdir(cwd)
-    os.umask(umask)
-    sys.argv[1:] = arguments
-    try:
-        return run()
-    except SystemExit as end:
-        return end.code or 0
-    finally:
-        sys.stdout.flush()
-        sys.stderr.flush()
-
-
-def _attend(request: bytes, reply: int, out: int, err: int) -> None:
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    if not (pid := os.fork()):
-        try:
-            os._exit(_be_the_command(request, out, err))
-        except BaseException:
-            traceback.print_exc()
-            os._exit(1)
-    os.write(reply, b"%d" % pid)
-    os.write(reply, b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-
-
-def _serve() -> None:
-    for package in _PRELOADED:
-        for module in pkgutil.walk_packages(
-            importlib.import_module(package).__path__, f"{package}."
-        ):
-            if not module.name.endswith("__main__"):
-                importlib.import_module(module.name)
-    gc.freeze()
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    requests = socket.socket(fileno=0)
-    while True:
-        request, descriptors, _, _ = socket.recv_fds(requests, _LARGEST_REQUEST, 3)
-        if not request:
-            return
-        if not os.fork():
-            try:
-                _attend(request, *descriptors)
-            finally:
-                os._exit(0)
-        for descriptor in descriptors:
-            os.close(descriptor)
-
-
-if __name__ == "__main__":
-    _serve()

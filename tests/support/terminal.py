@@ -4,9 +4,9 @@ import os
 import pty
 import re
 import select
-import subprocess
 import termios
 
+from tests.support.cli import start_on
 from tests.support.waiting import DEADLINE, comes_true
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -21,15 +21,11 @@ class Terminal:
         self._usual = termios.tcgetattr(self._secondary)
         self._output = b""
         self._answered = self._expected = 0
-        # As its controlling terminal, so that Ctrl-C is a signal.
-        self._process = subprocess.Popen(
-            ["setsid", "--ctty", *(argv or cli.argv(*arguments))],
-            cwd=cli.cwd,
-            env={**cli.env, "TERM": "xterm", "NO_COLOR": ""},
-            stdin=self._secondary,
-            stdout=self._secondary,
-            stderr=self._secondary,
-        )
+        env = {**cli.env, "TERM": "xterm", "NO_COLOR": ""}
+        if argv:
+            self._process = start_on(self._secondary, argv, cli.cwd, env)
+        else:
+            self._process = cli.start_on(self._secondary, *arguments, env=env)
 
     def __enter__(self):
         return self
