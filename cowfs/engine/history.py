@@ -30,6 +30,9 @@ class History(ABC):
         self._work: Iterator[None] | None = None
         self._due = True
         self._thorough = self._everything = False
+        self._cleared = 0
+        """The last epoch of a verb that has been reclaimed, as have all before it. Their records
+        stay until a commit, however many aborts to a checkpoint there are."""
 
     def schedule(self) -> None:
         self._due = True
@@ -67,12 +70,11 @@ class History(ABC):
 
     def _round(self) -> Iterator[None]:
         yield from self._empty_trash()
-        history = [retired for _, retired in self._journal.scan(HISTORY)]
+        history = self._uncleared()
         for index, retired in enumerate(history):
             if retired.size is None and not retired.expired:
-                earlier = history[:index]
-                size = _BYTES_PER_MUTATION * (retired.seq - earlier[-1].seq if earlier else 0)
-                for part in self._measure(retired, _own_epochs(retired, earlier)):
+                size = _BYTES_PER_MUTATION * (retired.seq - history[index - 1].seq if index else 0)
+                for part in self._measure(retired, self._own_epochs(retired)):
                     size += part
                     yield
                 history[index] = self._update(replace(retired, size=size))
@@ -90,6 +92,20 @@ class History(ABC):
                 self._update(replace(retired, size=0))
         yield from self._forget()
         self._common.reserve.shrink()
+
+    def _uncleared(self) -> list[Retired]:
+        """With the latest of those that are cleared, if there is one."""
+        history = [retired for _, retired in self._journal.scan(HISTORY, one(self._cleared))]
+        count = sum(1 for _ in itertools.takewhile(_is_cleared, history))
+        if count:
+            self._cleared = history[count - 1].last
+        return history[max(0, count - 1) :]
+
+    def _own_epochs(self, retired: Retired) -> set[int]:
+        """Those that no earlier abort had already retired."""
+        earlier = self._journal.scan(HISTORY, one(retired.first), one(retired.last))
+        inner = (range(e.first, e.last + 1) for _, e in earlier if e.first >= retired.first)
+        return set(range(retired.first, retired.last + 1)).difference(*inner)
 
     def _due_to_expire(self, history: list[Retired]) -> int:
         """How many of the oldest go. The latest that can be undone may have any size."""
@@ -115,14 +131,13 @@ class History(ABC):
 
     def _forget(self) -> Iterator[None]:
         """Drop the log entries and records that no remaining epoch refers to."""
-        history = [retired for _, retired in self._journal.scan(HISTORY)]
-        firsts = [retired.first for retired in history if retired.size != 0 or not retired.expired]
+        history = self._uncleared()
+        firsts = [retired.first for retired in history if not _is_cleared(retired)]
         horizon = min([self._common.timeline.baseline.epoch, *firsts])
-        finished = [retired for retired in history if retired.last < horizon]
+        finished = [retired for _, retired in self._journal.scan(HISTORY, b"", one(horizon))]
+        left = sum(retired.last >= horizon for retired in history)
         # A sweep reads the whole journal, so it waits until there is something to gain.
-        if not finished or not (
-            self._thorough or 2 * len(finished) >= len(history) - len(finished)
-        ):
+        if not finished or not (self._thorough or 2 * len(finished) >= left):
             return
         yield from self._clear(ENTRIES, b"", one(finished[-1].seq))
         yield from self._sweep(horizon)
@@ -157,7 +172,5 @@ def _can_be_undone(retired: Retired) -> bool:
     return not retired.expired and retired.prior is not None and not retired.prior.purport.idle
 
 
-def _own_epochs(retired: Retired, earlier: list[Retired]) -> set[int]:
-    """Those that no earlier abort had already retired."""
-    inner = (range(each.first, each.last + 1) for each in earlier if each.first >= retired.first)
-    return set(range(retired.first, retired.last + 1)).difference(*inner)
+def _is_cleared(retired: Retired) -> bool:
+    return retired.expired and retired.size == 0

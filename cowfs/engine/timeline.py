@@ -13,6 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cowfs.engine.log import Log
+from cowfs.engine.spans import Spans
 from cowfs.results import ChangeKind, FileType, Review
 from cowfs.store.journal import Journal
 from cowfs.store.table import Table, one
@@ -127,8 +128,13 @@ class Timeline:
         self.epoch = self.state.epoch
         floor = one(self.baseline.epoch)
         self._aborted: list[range] = []
+        self._void = Spans()
+        self.is_partly_settled = False
+        """Whether a verb has settled only some paths since the baseline."""
         for _, retired in journal.scan(HISTORY, floor):
-            if not retired.is_partial:
+            if retired.is_partial:
+                self.is_partly_settled = True
+            else:
                 self._exclude(retired.first, retired.last)
         self.points = [p for _, p in journal.scan(POINTS, floor) if self.is_live(p.epoch)]
         self.names = {point.name: point for point in self.points if point.name is not None}
@@ -153,6 +159,15 @@ class Timeline:
             start = gap.stop
         if start < stop:
             yield range(start, stop)
+
+    def eventful(self, start: int, stop: int | None = None) -> list[range]:
+        """Those of the `spans` that have not been passed over. Each review that is begun and
+        aborted leaves an empty one behind."""
+        return self._void.gaps(start, self.epoch + 1 if stop is None else stop)
+
+    def pass_over(self, span: range) -> None:
+        """These epochs were found to have no records. The present one may yet get some."""
+        self._void.add(span.start, min(span.stop, self.epoch))
 
     def by_id(self, point_id: int) -> Point | None:
         index = bisect.bisect_left(self.points, point_id, key=lambda point: point.id)
@@ -185,6 +200,7 @@ class Timeline:
         baseline = self.advance(landmark)
         self._set(replace(self.state, baseline=baseline, review=None, doubtful=False))
         self.points, self.names, self._aborted = [], {}, []
+        self._void, self.is_partly_settled = Spans(), False
 
     def checkpoint(self, name: bytes | None, landmark: bytes | None) -> Point:
         point = replace(self.advance(landmark), id=self.state.last_id + 1, name=name)
@@ -236,6 +252,10 @@ class Timeline:
         self._retire(kind, self.epoch + 1, began, self.mutations + 1)
         self._journal.put(MUTATIONS, b"", self.mutations + 1)
         self.advance()
+        # It may have added records to any epoch.
+        self._void, self.is_partly_settled = Spans(), True
+        for gap in self._aborted:
+            self._void.add(gap.start, gap.stop)
 
     def has_settled_since(self, began: Point) -> bool:
         return any(self._journal.scan(HISTORY, one(began.epoch)))
@@ -295,6 +315,7 @@ class Timeline:
         while self._aborted and self._aborted[-1].stop >= first:
             first = min(first, self._aborted.pop().start)
         self._aborted.append(range(first, last + 1))
+        self._void.add(first, last + 1)
 
     def _add(self, point: Point) -> None:
         self._journal.put(POINTS, one(point.epoch), point)

@@ -67,7 +67,7 @@ def find(tree: Tree, path: bytes) -> Item | None:
     while path and path not in tree.directories:
         path, _, name = path.rpartition(b"/")
         names.append(name)
-    item = tree.directories.get(path) or tree.root
+    item = tree.directories.get(path) or tree.directories.setdefault(b"", tree.root)
     for name in filter(None, reversed(names)):
         child = tree.child(item, name) if item.is_directory and name not in (b".", b"..") else None
         if child is None:

@@ -8,8 +8,10 @@ import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
+_MOST_COMPILED = 32
 _STAR = b"*"
 _SLASH = b"/"
 _TOKEN = re.compile(
@@ -148,6 +150,7 @@ def _ignores(rules: _Rules, path: bytes, is_directory: bool) -> bool:
     return False
 
 
+@lru_cache(_MOST_COMPILED)
 def _compile(text: bytes, start: int) -> _Rules:
     lines = text.removeprefix(b"\xef\xbb\xbf").split(b"\n")
     patterns = filter(None, map(_parse, reversed(lines)))

@@ -15,8 +15,9 @@ from cowfs.review import rewriting
 from cowfs.review.changes import Difference
 from cowfs.review.choosing import Choice, choose
 from cowfs.review.orders import AbortOrder, CommitOrder, UndoOrder
+from cowfs.review.queries import rendering
 from cowfs.review.severing import sever
-from cowfs.review.workspace import rendering
+from cowfs.review.texts import decoded
 
 
 class Settler(ABC):
@@ -86,10 +87,10 @@ class Settler(ABC):
         affected = self._timeline.affected(verbs[0])
         checkpoint = self._undo(verbs, affected, order)
         changes = [
-            Change(os.fsdecode(each.path or b"."), each.change, each.type, _decoded(each.old_path))
+            Change(os.fsdecode(each.path or b"."), each.change, each.type, decoded(each.old_path))
             for each in affected
         ]
-        message = _decoded(prior.purport.message)
+        message = decoded(prior.purport.message)
         return Undone(
             verbs[0].kind, verbs[0].time / 1e9, message, changes, order.dry_run, checkpoint
         )
@@ -143,7 +144,3 @@ class Settler(ABC):
     @abstractmethod
     def _undo(self, verbs: list[Retired], affected: list[Affected], order: UndoOrder) -> int | None:
         """Returns the checkpoint that has what a forced undo displaced."""
-
-
-def _decoded(text: bytes | None) -> str | None:
-    return None if text is None else os.fsdecode(text)

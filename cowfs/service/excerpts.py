@@ -5,7 +5,8 @@ from typing import BinaryIO, assert_never, cast
 
 from cowfs.review import branching, excerpts, wholepatch
 from cowfs.review.changes import differences
-from cowfs.review.workspace import Workspace, rendering
+from cowfs.review.queries import rendering
+from cowfs.review.workspace import Workspace
 from cowfs.service import messages
 from cowfs.service.registry import Entry
 from cowfs.service.verbs import Reply

@@ -91,6 +91,13 @@ class Saved:
         except FileNotFoundError:
             return 0
 
+    def has(self, epoch: int) -> bool:
+        try:
+            entries.status(self.directory, b"%d" % epoch)
+        except FileNotFoundError:
+            return False
+        return True
+
     def epochs(self) -> list[int]:
         return [int(name) for name in entries.names(self.directory) if name.isdigit()]
 

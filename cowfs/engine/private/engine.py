@@ -334,7 +334,7 @@ class PrivateEngine(Engine):
         if past is not None:
             began = self.timeline.advance()  # What is displaced is noted in an epoch of its own.
             state.restore(past)
-            if any(self.store.journal.scan(HISTORY, one(state.generation))):
+            if self.timeline.is_partly_settled:
                 from cowfs.engine.private.portion import recount
 
                 # A partial commit may have taken directories out of the count since.

@@ -37,7 +37,7 @@ class Reconciler:
         live.appearance.forget()
         previous: dict[tuple[Node, bytes], Node | None] = {}
         moved = []
-        for node in list(live.owned.values()):
+        for node in self._concerned(past, since):
             record = self._before.object(node.id)
             goes = node is not live.root and record.born >= since
             if not goes and past is not None and not _mentions(past, node.id):
@@ -62,6 +62,14 @@ class Reconciler:
         for (directory, name), child in previous.items():
             if child is None or directory.children.get(name) is not child:
                 self._caches.stale_entry(directory, name)
+
+    def _concerned(self, past: Records | None, since: int) -> list[Node]:
+        """Not the nodes of earlier changes, which may be very many."""
+        owned, young = self._live.owned, self._parts.state.ids_since(since)
+        if past is None or len(young) > len(owned):
+            return list(owned.values())
+        ids = {*young, *past.former_objects, *past.former_entries}
+        return [owned[object_id] for object_id in sorted(ids) if object_id in owned]
 
     def _drop_caches(self, node: Node) -> None:
         if node is not self._live.root and not (node.is_directory and node.fd < 0):

@@ -1,5 +1,6 @@
 """The overlay's records: as they are, or as they were at a checkpoint."""
 
+import bisect
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -22,6 +23,7 @@ from cowfs.store.journal import Journal
 from cowfs.store.table import number, one, two
 
 _ID_BLOCK = 1024
+_EPOCHS_KNOWN = 1024
 
 
 class Records:
@@ -81,6 +83,8 @@ class State(Records):
         super().__init__(journal, timeline.baseline.epoch)
         self._timeline = timeline
         self._last_id = self._reserved_id = journal.get(LAST_ID, b"") or ROOT_ID
+        self._first_ids = [(timeline.epoch, 0)]
+        """Epochs in which ids were given out, with the first of each; 0 if that is not known."""
 
     @property
     def _is_noting(self) -> bool:
@@ -88,10 +92,20 @@ class State(Records):
 
     def new_id(self) -> int:
         self._last_id += 1
+        if self._first_ids[-1][0] != self._timeline.epoch:
+            self._first_ids.append((self._timeline.epoch, self._last_id))
+            if len(self._first_ids) > 2 * _EPOCHS_KNOWN:
+                self._first_ids[:_EPOCHS_KNOWN] = [(self._first_ids[_EPOCHS_KNOWN - 1][0], 0)]
         if self._last_id > self._reserved_id:
             self._reserved_id += _ID_BLOCK
             self._journal.put(LAST_ID, b"", self._reserved_id)
         return self._last_id
+
+    def ids_since(self, epoch: int) -> range:
+        """They include those of all objects that were born since the start of this epoch."""
+        index = bisect.bisect_left(self._first_ids, (epoch, 0))
+        stop = self._last_id + 1
+        return range(self._first_ids[index][1] if index < len(self._first_ids) else stop, stop)
 
     def put_entry(self, directory: int, name: bytes, entry: Entry | None) -> None:
         # A directory's record that is younger than the checkpoint is out of reach after a rewind.

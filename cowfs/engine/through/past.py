@@ -75,7 +75,7 @@ class Past:
         self.point = point
         self.stop = stop
         self.verbatim = verbatim
-        self._spans = list(parts.timeline.spans(point.epoch, stop))
+        self._spans = parts.timeline.eventful(point.epoch, stop)
         self._masked: dict[Place | int, list[range]] = defaultdict(list)
         self._committed: set[int] = set()
         self._only: set[int] | None = None
@@ -97,7 +97,9 @@ class Past:
         self._pieces: dict[int, list[Piece]] = {}
         self._paths: dict[int, bytes | None] = {ROOT_ID: b""}
         for span in self._spans:
-            self._load(one(span.start), one(span.stop))
+            start, end = one(span.start), one(span.stop)
+            if not self._load(start, end) and not any(parts.journal.scan(HOLDS, start, end)):
+                parts.timeline.pass_over(span)
         self._sift()
         self._find_lost()
 
@@ -114,7 +116,9 @@ class Past:
     def _is_masked(self, subject: Place | int, key: bytes) -> bool:
         return subject in self._masked and any(number(key) in e for e in self._masked[subject])
 
-    def _load(self, start: bytes, stop: bytes) -> None:
+    def _load(self, start: bytes, stop: bytes) -> bool:
+        """Whether there was anything."""
+        key = b""
         for key, name_image in self._parts.journal.scan(NAME_IMAGES, start, stop):
             if self._masked and self._is_masked(Place(number(key, 1), key[16:]), key):
                 continue
@@ -128,6 +132,7 @@ class Past:
             former.attributes = former.attributes or image.attributes
             if image.content is not None and not former.whole:
                 former.contents[number(key)] = image.content
+        return bool(key)
 
     def _sift(self) -> None:
         self.objects = {key: was for key, was in self.objects.items() if not self.is_new(key)}

@@ -24,6 +24,8 @@ from cowfs.engine.through.records import (
 from cowfs.engine.timeline import HISTORY, Retired
 from cowfs.store.table import Table, number, one
 
+_FEW_EPOCHS = 16
+
 
 class Reclaimer(History):
     def __init__(self, parts: Parts) -> None:
@@ -70,7 +72,10 @@ class Reclaimer(History):
             yield from self._clear(table, one(retired.first), one(retired.last + 1))
 
     def _delete_files(self, first: int, last: int) -> Iterator[None]:
-        for epoch in self._store.saved.epochs():
+        saved = self._store.saved
+        # There may be a pack for each of many checkpoints, and these are mostly a few of them.
+        few = last - first < _FEW_EPOCHS
+        for epoch in filter(saved.has, range(first, last + 1)) if few else saved.epochs():
             if first <= epoch <= last:
                 self._store.saved.remove(epoch)
                 yield
