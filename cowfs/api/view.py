@@ -355,7 +355,7 @@ class View:
         )
         aborted = convert(self._session.call(request), Aborted)
         if not dry_run:
-            self._session.announce(aborted.changes)
+            self._session.announce(aborted.changes, taken_back=True)
         return aborted
 
     def check(self) -> list[Problem]:

@@ -26,8 +26,8 @@ class Item(Struct, frozen=True, gc=False):
 class Tree(Protocol):
     """Valid for as long as the engine's lock is held and nothing is changed."""
 
-    directories: dict[bytes, Item]
-    """Starts empty. `find` keeps here what it has walked through."""
+    found: dict[bytes, Item | None]
+    """Starts empty. `find` keeps its answers here."""
 
     @property
     def root(self) -> Item: ...
@@ -59,22 +59,24 @@ class Comparison:
     """Whether an object may differ from itself between the trees."""
     written: Callable[[int], list[range] | None]
     """The only ranges in which a file's bytes may differ; None if it was not written."""
+    relabelled: Callable[[int], bool] = lambda _: True
+    """Whether an object's xattrs may differ."""
 
 
 def find(tree: Tree, path: bytes) -> Item | None:
     """The item at a path, following no symlink."""
-    names = []
-    while path and path not in tree.directories:
+    found, names = tree.found, []
+    while path and path not in found:
         path, _, name = path.rpartition(b"/")
         names.append(name)
-    item = tree.directories.get(path) or tree.directories.setdefault(b"", tree.root)
+    if path not in found:
+        found[path] = tree.root
+    item = found[path]
     for name in filter(None, reversed(names)):
-        child = tree.child(item, name) if item.is_directory and name not in (b".", b"..") else None
-        if child is None:
+        if item is None or not item.is_directory or name in (b".", b".."):
             return None
-        item, path = child, join(path, name)
-        if item.is_directory:
-            tree.directories[path] = item
+        path = join(path, name)
+        item = found[path] = tree.child(item, name)
     return item
 
 

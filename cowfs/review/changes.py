@@ -202,7 +202,11 @@ class _Search:
             return True
         # A new mtime counts where it was set on purpose, not where the same bytes were written.
         touched = a.key == b.key and not a.is_directory and trees.written(a.key) is None
-        return (touched and a.mtime != b.mtime) or trees.old.xattrs(a) != trees.new.xattrs(b)
+        if touched and a.mtime != b.mtime:
+            return True
+        if a.key == b.key and not trees.relabelled(a.key):
+            return False
+        return trees.old.xattrs(a) != trees.new.xattrs(b)
 
 
 def children(tree: Tree, directory: Placed) -> Iterator[Placed]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from cowfs.engine.conventions import Conventions
 from cowfs.engine.log import Entry
 from cowfs.engine.rules import denials
+from cowfs.engine.rules.statement import NO_RULES
 from cowfs.engine.trees import Comparison, Tree
 from cowfs.results import (
     Change,
@@ -126,6 +127,8 @@ class Queries(OpenView):
 
     def denials(self, since: int) -> list[Denial]:
         """What the rules inside the project have refused, from this entry of the log on."""
+        if self.engine.terms.rules == NO_RULES:
+            return []
         with self.engine:
             return list(dict.fromkeys(denials.logged(self.engine.log, since)))
 

@@ -7,12 +7,13 @@ from cowfs.results import Change
 from cowfs_linux import nudging
 
 
-def announce(mountpoint: str, changes: Sequence[Change]) -> None:
-    """It does not matter in which direction the changes went: a name that is absent is skipped."""
-    nudging.nudge(mountpoint, concerned(changes, nudging.MOST_PATHS))
+def announce(mountpoint: str, changes: Sequence[Change], *, taken_back: bool = False) -> None:
+    """A name that is absent is skipped. Those that are known to be, since the changes were
+    `taken_back`, are not even looked up: the kernel would first forget all that lay below."""
+    nudging.nudge(mountpoint, concerned(changes, nudging.MOST_PATHS, taken_back=taken_back))
 
 
-def concerned(changes: Sequence[Change], most: int) -> list[str]:
+def concerned(changes: Sequence[Change], most: int, *, taken_back: bool = False) -> list[str]:
     """Up to `most` paths, then up to as many directories whose names came or went.
 
     Of too many, a watcher is likeliest to want what git does not ignore, and what lies shallow.
@@ -21,7 +22,9 @@ def concerned(changes: Sequence[Change], most: int) -> list[str]:
     directories: dict[str, bool] = {}
     for change in changes:
         for path in filter(None, (change.path, change.old_path)):
-            dull = paths[path] = change.ignored or ".git" in path.split("/")
+            dull = change.ignored or ".git" in path.split("/")
+            if not (taken_back and change.change == "added"):
+                paths[path] = dull
             if change.change != "metadata":
                 # A modified file may have been replaced by another.
                 parent = path.rpartition("/")[0]

@@ -106,11 +106,8 @@ class Daemon:
         if isinstance(call.request, messages.Unmount):
             self._unmount(force=call.request.force)
             return verbs.Reply()
-        self._mount.settle()
-        try:
+        with self._mount.settled():
             return verbs.perform(self._workspace, self._view, call, self._mount.watching)
-        finally:
-            self._mount.settle()
 
     def _unmount(self, *, force: bool) -> None:
         try:

@@ -80,7 +80,7 @@ class Session:
             known = self._connection
             return self.record if known is not None and known.is_alive() else self.slot.load()
 
-    def announce(self, changes: Sequence[Change]) -> None:
+    def announce(self, changes: Sequence[Change], *, taken_back: bool = False) -> None:
         """After a verb that changed the view behind the kernel's back, make the calls through the
         mount that the daemon cannot make."""
         if self._connection is None or not changes:
@@ -90,7 +90,7 @@ class Session:
         with self.watch():
             moved = (each for each in changes if each.old_path and each.type == "directory")
             self.revisit(path for each in moved for path in (each.old_path, each.path) if path)
-            announce(self.record.mountpoint, changes)
+            announce(self.record.mountpoint, changes, taken_back=taken_back)
 
     def revisit(self, paths: Iterable[str]) -> None:
         """The kernel learns a moved directory's name only from a lookup, which the daemon cannot

@@ -66,7 +66,7 @@ class ScannedTree:
         self._paths = list(self._contents)
         self._keys = {path: key for key, path in enumerate(self._paths)}
         self._directory = root
-        self.directories = {}
+        self.found = {}
         self.root = self._item(b"")
 
     def _item(self, path):

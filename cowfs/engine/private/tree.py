@@ -42,7 +42,7 @@ class PrivateTree:
         self.is_baseline = bases
         self.records = records
         self.sources: dict[int, _Source] = {}
-        self.directories: dict[bytes, Item] = {}
+        self.found: dict[bytes, Item | None] = {}
         self._listed: tuple[int, dict[bytes, Entry]] = 0, {}
 
     @property
@@ -87,14 +87,21 @@ class PrivateTree:
 
     def names(self, directory: Item) -> list[bytes]:
         source = self.sources[directory.key]
-        decided = self.records.entries(source.id) if source.id else {}
-        self._listed = source.id, decided
+        decided = self.entries(source.id)
         try:
             below = [] if source.path is None else self._lower.names(source.path)
         except PermissionError:
             below = []
         own = [name for name, e in decided.items() if (e.base if self.is_baseline else e.child)]
         return [name for name in below if name not in decided] + own
+
+    def entries(self, directory: int, twin: "PrivateTree | None" = None) -> dict[bytes, Entry]:
+        """They are kept for `child`. A `twin` may have just read them."""
+        if twin is not None and twin.records is self.records and twin._listed[0] == directory:
+            self._listed = twin._listed
+        else:
+            self._listed = directory, self.records.entries(directory) if directory else {}
+        return self._listed[1]
 
     def _key(self, path: bytes | None, object_id: int) -> int:
         key = object_id if path is None else self._keys.setdefault(path, -1 - len(self._keys))
@@ -227,7 +234,7 @@ class _Pair:
             if record := tree.record(key):
                 object_id = tree.sources[key].id
                 young = not self._since.id or record.born >= self._since.epoch
-                names.update(tree.records.entries(object_id) if young else ())
+                names.update(tree.entries(object_id, self._trees[0]) if young else ())
                 names.update(self._names.get(object_id, ()))
         return names
 
@@ -239,6 +246,10 @@ class _Pair:
 
     def changed(self, key: int) -> bool:
         return any(tree.record(key) is not None for tree in self._trees)
+
+    def relabelled(self, key: int) -> bool:
+        records = filter(None, (tree.record(key) for tree in self._trees))
+        return not all(map(self._parts.live.appearance.follows_lower, records))
 
     def written(self, key: int) -> list[range] | None:
         old, new = (tree.record(key) for tree in self._trees)
@@ -270,4 +281,6 @@ def compare(parts: Parts, start: Point, end: Point | None) -> Comparison:
 
     old, new = tree_at(start), tree_at(end)
     pair = _Pair(parts, old, new, start if end is None or start.epoch <= end.epoch else end)
-    return Comparison(old, new, pair.touched, pair.moved, pair.changed, pair.written)
+    return Comparison(
+        old, new, pair.touched, pair.moved, pair.changed, pair.written, pair.relabelled
+    )

@@ -26,7 +26,7 @@ class ThroughTree:
         self._live = parts.live
         self._resolver = resolver
         self._past = past
-        self.directories: dict[bytes, Item] = {}
+        self.found: dict[bytes, Item | None] = {}
         self._listed: tuple[int, dict[bytes, int]] = 0, {}
         self._shortcuts: dict[int, tuple[Node, bytes]] = {}
         self._names = past.names if past else {}
@@ -198,4 +198,5 @@ def compare(parts: Parts, past: Past, end: Point | None) -> Comparison:
         {key for each in pasts for key in each.homes}.__contains__,
         {key for each in pasts for key in each.objects}.__contains__,
         written.get,
+        {key for each in pasts for key, was in each.objects.items() if was.attributes}.__contains__,
     )

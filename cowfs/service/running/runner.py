@@ -19,6 +19,7 @@ from cowfs.service.locations import umask
 from cowfs.service.running import confinement, stages
 from cowfs.service.running.confinement import Confinement
 from cowfs.service.running.enclosing import Enclosures
+from cowfs.service.running.variables import inherited
 from cowfs.service.session import Session
 
 _LONGEST_LINE = 4096
@@ -43,6 +44,8 @@ class Runner:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._enclosures = Enclosures()
+        self._plain: tuple[object, Layer] = None, {}
+        """The settings of a command without flags, after what they were made from."""
 
     def run(
         self, job: Job, attachment: Attachment, warn: Callable[[str], None] = lambda _: None
@@ -118,7 +121,14 @@ class Runner:
         session = self._session
         from_file = layers.policy(session.registry, asked.policy) if asked.policy else {}
         record = session.record
-        return confinement.settings(layers.of_view(record), from_file, asked, record.project)
+        origins = record, inherited()
+        known_origins, settings = self._plain
+        if asked != _PLAIN or origins != known_origins:
+            base = layers.of_view(record)
+            settings = confinement.settings(base, from_file, asked, record.project)
+            if asked == _PLAIN:
+                self._plain = origins, settings
+        return dict(settings)
 
     def _stage(
         self, job: Job, settings: Layer, mount: object, on_denial: Callable[[Denial], None]

@@ -1,6 +1,5 @@
 """Where a command is about to run, and with what."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -12,6 +11,7 @@ from cowfs.results import Denial
 from cowfs.sandbox.enclosure import Enclosure
 from cowfs.service.registry import Record, Registry
 from cowfs.service.running.enclosing import Enclosures
+from cowfs.service.running.variables import inherited
 from cowfs_linux.running.keeper import Keeper
 
 
@@ -31,7 +31,7 @@ def unconfined(
     enclosures: Enclosures, record: Record, registry: Registry, mount: object, *, may_bypass: bool
 ) -> Iterator[Stage]:
     """`mount` tells this mount from the view's earlier ones, whose keepers hold a dead one."""
-    environment = {**os.environ, "COWFS_VIEW": record.name}
+    environment = {**inherited(), "COWFS_VIEW": record.name}
     if registry.explicit:
         environment["COWFS_STATE_DIR"] = registry.directory
     cover = None if record.in_place else (record.mountpoint, record.project)

@@ -4,7 +4,8 @@ import os
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Node
@@ -37,7 +38,7 @@ class Mount:
         self._patience = engine.terms.group_commit_ms
         self._due = threading.Event()
         self._settling = threading.Lock()
-        self._closed = False
+        self._closed = self._attended = False
         self._watcher = Watcher(engine.root.fd, self.wake, kind=watcher)
         try:
             self._device = fusemount.attach(mountpoint)
@@ -81,8 +82,21 @@ class Mount:
         return self._loop.recall(number)
 
     def wake(self) -> None:
-        if not self._due.is_set():
+        if not self._attended and not self._due.is_set():
             self._due.set()
+
+    @contextmanager
+    def settled(self) -> Iterator[None]:
+        """Around a verb. A thread that was woken meanwhile would only get in its way."""
+        self._attended = True
+        try:
+            self.settle()
+            yield
+        finally:
+            self._attended = False
+            if self._engine.descriptors.writable:
+                self.wake()
+            self.settle()
 
     def settle(self) -> None:
         """Take in the outside edits made so far, and drop whatever the kernel has that is stale."""

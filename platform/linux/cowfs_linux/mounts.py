@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from cowfs.errors import BusyError, Error, UnavailableError
@@ -17,6 +17,7 @@ FILESYSTEM_TYPE = "fuse.cowfs"
 _MNT_DETACH = 2
 _UMOUNT_NOFOLLOW = 8
 _MAX_SYMLINKS = 40
+_MOST_PARSED = 1024
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC
 
 _COUNT_WRITEBACKS = 0x8008C001  # _IOR(0xC0, 1, uint64)
@@ -254,6 +255,7 @@ def table() -> list[Mount]:
         return [_parse_mount(line) for line in file]
 
 
+@lru_cache(_MOST_PARSED)
 def _parse_mount(line: bytes) -> Mount:
     # Only spaces separate: other white space, such as a carriage return, comes unescaped.
     fields = line.split(b" ")
