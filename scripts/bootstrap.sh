@@ -13,13 +13,19 @@ need() {
     PATH="$PATH:/usr/sbin:/sbin" command -v "$1" >/dev/null || lacking="$lacking $2"
 }
 
-install_packages() {
+# Notes what it takes to build cowfs. True if none of that is lacking.
+can_build() {
+    before=$lacking
     "$PYTHON" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
         die "cowfs needs Python 3.11 or later; name one with PYTHON=/path/to/python"
     "$PYTHON" -c 'import ensurepip' 2>/dev/null || lacking="$lacking python3-venv"
     headers=$("$PYTHON" -c 'import sysconfig; print(sysconfig.get_path("include"))')
     [ -e "$headers/Python.h" ] || lacking="$lacking python3-dev"
     need cc build-essential
+    [ "$lacking" = "$before" ]
+}
+
+install_packages() {
     need fusermount3 fuse3
     [ -n "$lacking" ] || return 0
 
@@ -36,6 +42,18 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends $lacking
 }
 
+# set_up [EXTRA]: the system's packages and cowfs, side by side unless cowfs has to wait for them.
+set_up() {
+    if can_build; then
+        install_packages &
+        install_cowfs "$@"
+        wait $!
+    else
+        install_packages
+        install_cowfs "$@"
+    fi
+}
+
 # changed STAMP DIGEST: true unless .venv/STAMP records DIGEST.
 changed() { [ "$(cat ".venv/$1" 2>/dev/null)" != "$2" ]; }
 native_digest() { cat setup.py native/*.[ch] 2>/dev/null | cksum; }
@@ -48,11 +66,14 @@ install_cowfs() {
     fi
     stamp="installed${1:+-$1}"
     digest="$PWD $(cat pyproject.toml setup.py | cksum)"
-    # The tests' install rebuilds the extension by itself, with warnings as errors.
+    # ./check rebuilds the extension by itself, and builds it only with warnings as errors.
     [ -n "${1:-}" ] || digest="$digest $(native_digest)"
     if changed "$stamp" "$digest" || ! has_extension; then
         say "installing cowfs into .venv"
-        .venv/bin/python -m pip install -q --disable-pip-version-check -e ".${1:+[$1]}"
+        # Little of the tests' tools is ever imported, so compiling them all would be a waste.
+        .venv/bin/python -m pip install -q --disable-pip-version-check ${1:+--no-compile} \
+            -e ".${1:+[$1]}"
+        [ -z "${1:-}" ] || native_digest >.venv/built
         echo "$digest" >".venv/$stamp"
     fi
     PATH="$PWD/.venv/bin:$PATH"

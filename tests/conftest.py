@@ -45,13 +45,15 @@ _LONG_ONLY = [
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--long", action="store_true", help="run every combination of parameters")
-    parser.addoption("--sample", action="store_true", help="run a third of the cases that mount")
+    parser.addoption("--sample", action="store_true", help="run a third of the costly cases")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "root: only root can set this up")
     config.addinivalue_line("markers", "unprivileged: has a meaning only for an ordinary user")
     config.addinivalue_line("markers", "long: runs only with --long")
+    config.addinivalue_line("markers", "thorough: --sample leaves it out")
+    config.addinivalue_line("markers", "sampled: --sample runs a third, though it mounts nothing")
     config.addinivalue_line("markers", "unsampled: --sample runs every case")
     config.addinivalue_line("markers", "afresh: commands and daemons start their own interpreters")
     config.addinivalue_line("markers", "modes(*names): run in these modes instead of all")
@@ -97,19 +99,24 @@ def pytest_collection_finish() -> None:
 
 
 def _beyond_the_sample(items: list[pytest.Item]) -> Iterator[pytest.Item]:
-    """Each test that mounts keeps every third case, and starts one later than its neighbour."""
+    """A costly test keeps one case in three, and starts one later than its neighbour."""
     tests = defaultdict(list)
     for item in items:
-        if {"workspace", "tree"} & {*item.fixturenames} and not item.get_closest_marker(
-            "unsampled"
-        ):
+        is_costly = {"workspace", "tree"} & {*item.fixturenames} or item.get_closest_marker(
+            "sampled"
+        )
+        if item.get_closest_marker("thorough"):
+            yield item
+        elif is_costly and not item.get_closest_marker("unsampled"):
             if hasattr(item, "callspec") and item.callspec.params.get("place") == "plain":
                 yield item  # It tests only the test.
             else:
                 tests[item.nodeid.partition("[")[0]].append(item)
     for turn, cases in enumerate(tests.values()):
-        kept = cases[turn % min(3, len(cases)) :: 3]
-        yield from (case for case in cases if case not in kept)
+        # Plainly every third would keep a single value of a parameter that has three.
+        for index, case in enumerate(cases):
+            if (index + index // 3) % 3 != turn % min(3, len(cases)):
+                yield case
 
 
 @pytest.fixture(scope="session")

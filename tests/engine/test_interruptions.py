@@ -12,6 +12,8 @@ from tests.engine.acts import outcome
 from tests.engine.faults import failing, killed_at
 from tests.support.snapshot import assert_same, differences, snapshot
 
+pytestmark = pytest.mark.sampled
+
 WORK = [
     ("write", "b", 10, b"small"),
     ("write", "d", 5000, b"large"),

@@ -74,7 +74,7 @@ def assert_aborts_to(bench, state):
     assert bench.do("tree") == state
 
 
-pytestmark = pytest.mark.parametrize("fault", FAULTS)
+pytestmark = [pytest.mark.sampled, pytest.mark.parametrize("fault", FAULTS)]
 
 
 def test_a_mutation(rounds, states, fault, tmp_path):

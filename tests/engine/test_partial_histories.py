@@ -11,6 +11,8 @@ from tests.engine.acts import PID, operation_among, outcome, plain_tree
 from tests.engine.conftest import Bench, PrivateBench
 from tests.power.subjects import by_kind
 
+pytestmark = pytest.mark.sampled
+
 FIRST = int(os.environ.get("COWFS_TEST_FIRST_SEED", "0"))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("COWFS_TEST_SEEDS", "6")))
 LINKED = ("a/c", "c/a")

@@ -14,6 +14,8 @@ from tests.engine.conftest import Bench
 from tests.engine.test_random_histories import SEEDS, contents, texts
 from tests.support.snapshot import assert_same, snapshot
 
+pytestmark = pytest.mark.sampled
+
 
 def copy(source, target):
     remove_tree(str(target))

@@ -66,6 +66,7 @@ def test_a_killed_publish_ends_wholly_done_or_wholly_not(private, tmp_path, expe
     assert endings == {True, False}
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("first", "code", "lasting"),
     [(1, errno.EIO, False), (2, errno.ENOSPC, False), (3, errno.ENOSPC, True)],

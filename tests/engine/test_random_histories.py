@@ -14,6 +14,8 @@ from tests.engine.acts import OnDirectory, outcome, populate, random_operation
 from tests.engine.conftest import Bench
 from tests.support.snapshot import assert_same, snapshot
 
+pytestmark = pytest.mark.sampled
+
 SEEDS = range(int(os.environ.get("COWFS_TEST_SEEDS", "6")))
 
 

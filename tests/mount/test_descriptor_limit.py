@@ -29,16 +29,15 @@ sys.stdin.read()
 
 
 @pytest.fixture
-def limited(workspace: Workspace, mount: Callable[..., View]) -> View:
+def mount_limited(workspace: Workspace, mount: Callable[..., View]) -> Callable[[], View]:
     """The daemon cannot raise its limit."""
-    crowded(workspace.project)
-    for number in range(1200):
-        (workspace.project / f"directories/{number}").mkdir(parents=True)
     wrapper = ("sh", "-c", 'ulimit -n 1024 && exec "$@"', "sh")
-    return mount(cowfs=replace(workspace.cowfs, wrapper=wrapper))
+    return lambda: mount(cowfs=replace(workspace.cowfs, wrapper=wrapper))
 
 
-def test_more_files_than_descriptors_are_open_edited_and_deleted(limited: View) -> None:
+def test_more_files_than_descriptors_are_open_edited_and_deleted(workspace, mount_limited):
+    crowded(workspace.project)
+    limited = mount_limited()
     baseline = snapshot(limited.project)
     with ExitStack() as stack:
         # Two processes share the files, since this one may be under the same limit.
@@ -64,7 +63,10 @@ def test_more_files_than_descriptors_are_open_edited_and_deleted(limited: View) 
     limited.assert_abort_restores(baseline)
 
 
-def test_more_directories_than_descriptors_are_changed(limited: View) -> None:
+def test_more_directories_than_descriptors_are_changed(workspace, mount_limited):
+    for number in range(1200):
+        (workspace.project / f"directories/{number}").mkdir(parents=True)
+    limited = mount_limited()
     baseline = snapshot(limited.project)
     for directory in (limited.path / "directories").iterdir():
         (directory / "file").touch()

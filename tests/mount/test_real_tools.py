@@ -88,6 +88,7 @@ def test_abort_undoes_a_session_that_ends_by_removing_everything(
     assert status == "## main\n?? notes.txt\n"
 
 
+@pytest.mark.thorough  # tests/private/test_real_tools.py does this for shorter sessions.
 def test_committed_session_stays_and_is_what_a_plain_directory_gets(
     workspace: Workspace, library: Path, mount: Callable[..., View], work: Callable[[Path], str]
 ) -> None:
