@@ -20,7 +20,8 @@ from tests.support.unprivileged import CHECKOUT
 def build(directory: Path) -> None:
     package = directory / "cowfs_linux"
     package.mkdir()
-    for module in (CHECKOUT / "platform/linux/cowfs_linux").glob("*.py"):
+    sources = CHECKOUT / "platform/linux/cowfs_linux"
+    for module in (*sources.glob("*.py"), *(init.parent for init in sources.glob("*/__init__.py"))):
         (package / module.name).symlink_to(module)
     shared_library(
         package / f"_native{sysconfig.get_config_var('EXT_SUFFIX')}",

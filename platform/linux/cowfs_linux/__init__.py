@@ -1,0 +1,1 @@
+"""What cowfs needs of Linux: the FUSE adapter, the watchers and the enclosures of commands."""
