@@ -92,6 +92,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         spared = set(_beyond_the_sample(items))
         config.hook.pytest_deselected(items=[item for item in items if item in spared])
         items[:] = [item for item in items if item not in spared]
+    # These share a costly tree, and are long: at the end they would leave the other workers idle.
+    items.sort(key=lambda item: "library_template" not in item.fixturenames)
 
 
 def pytest_collection_finish() -> None:
