@@ -1,8 +1,6 @@
 /* From the handlers' results to the kernel's structures. */
 #include "loop.h"
 
-#define BLOCK_SIZE 4096
-
 enum { INO, MODE, NLINK, UID, GID, RDEV, SIZE, BLOCKS, ATIME, MTIME, CTIME, FIELDS };
 static const char *const FIELD_NAMES[FIELDS] = {
     "st_ino",  "st_mode",   "st_nlink",    "st_uid",      "st_gid",      "st_rdev",
@@ -54,7 +52,7 @@ static void fill_attributes(struct fuse_attr *out, PyObject *status) {
     out->rdev = (uint32_t)number(status, fields[RDEV]);
     out->size = number(status, fields[SIZE]);
     out->blocks = number(status, fields[BLOCKS]);
-    out->blksize = BLOCK_SIZE;
+    out->blksize = SHOWN_BLOCK_SIZE;
     moment(status, ATIME, &seconds[0], &out->atimensec);
     moment(status, MTIME, &seconds[1], &out->mtimensec);
     moment(status, CTIME, &seconds[2], &out->ctimensec);

@@ -1,12 +1,8 @@
 /* Reading requests, and answering without the GIL all that need no decision. */
 #include "loop.h"
 
-#include <poll.h>
-#include <sched.h>
-
 /* An unlinked file keeps its space until its forget reaches the engine. */
 #define FORGET_DELAY_MS 20
-#define STAY_AWAKE_US 150
 
 static void hand_over_forgets(Loop *loop, PyThreadState **state) {
     PyEval_RestoreThread(*state);
@@ -65,7 +61,7 @@ static bool answer_write(Loop *loop, struct request request, PyThreadState **sta
         return false;
     if (in->write_flags & FUSE_WRITE_CACHE)
         loop->write_backs++;
-    ssize_t count = loans_write(&loop->loans, request.header.nodeid, in, data);
+    ssize_t count = loans_write(&loop->loans, &request.header, in, data);
     /* The kernel would take a short write-back for a whole one, so the engine repeats it. */
     if (count == NOT_LENT || (in->write_flags & FUSE_WRITE_CACHE && count >= 0 && count < in->size))
         return false;
@@ -76,6 +72,27 @@ static bool answer_write(Loop *loop, struct request request, PyThreadState **sta
     }
     struct fuse_write_out out = {.size = (uint32_t)count};
     reply(loop, request.header.unique, count < 0 ? (int)-count : 0, &out, sizeof out);
+    return true;
+}
+
+static bool answer_attributes(Loop *loop, struct request request) {
+    bool sets = request.header.opcode == FUSE_SETATTR;
+    const struct fuse_setattr_in *in = sets ? take(&request, sizeof *in) : NULL;
+    struct fuse_attr_out out = {.attr_valid = LONG_SECONDS};
+    if ((sets && !in) || !drafts_attributes(&loop->loans, &request.header, in, &out.attr))
+        return false;
+    reply(loop, request.header.unique, 0, &out, sizeof out);
+    return true;
+}
+
+/* The kernel asks before a file's first write, and before a chown. */
+static bool answer_capability(Loop *loop, struct request request) {
+    take(&request, sizeof(struct fuse_getxattr_in));
+    const char *name = take_name(&request);
+    if (!name || strcmp(name, "security.capability") ||
+        !drafts_is_plain(&loop->loans, request.header.nodeid, 0))
+        return false;
+    reply(loop, request.header.unique, ENODATA, NULL, 0);
     return true;
 }
 
@@ -104,6 +121,16 @@ static bool answer(Loop *loop, const struct request *request, PyThreadState **st
         return answer_write(loop, *request, state);
     case FUSE_LSEEK:
         return answer_seek(loop, *request);
+    case FUSE_GETATTR:
+    case FUSE_SETATTR:
+        return answer_attributes(loop, *request);
+    case FUSE_GETXATTR:
+        return answer_capability(loop, *request);
+    case FUSE_RELEASE:
+        if (!drafts_is_plain(&loop->loans, request->header.nodeid, 0111))
+            return false;
+        reply(loop, unique, 0, NULL, 0);
+        return true;
     case FUSE_IOCTL:
         answer_ioctl(loop, *request);
         return true;
@@ -124,21 +151,6 @@ static bool answer(Loop *loop, const struct request *request, PyThreadState **st
     default:
         return false;
     }
-}
-
-int64_t microseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
-/* A busy caller's next request is due within microseconds, and waking a core that has gone idle
- * takes longer than that. So stay awake for a moment, yielding to anything else that can run. */
-static bool comes_soon(struct pollfd *waiting) {
-    for (int64_t end = microseconds() + STAY_AWAKE_US; microseconds() < end; sched_yield())
-        if (poll(waiting, 1, 0))
-            return true;
-    return false;
 }
 
 static void pay_for_parked(Loop *loop, PyThreadState **state) {
@@ -168,7 +180,7 @@ void serve(Loop *loop, PyThreadState **state) {
             pay_for_parked(loop, state);
             continue;
         }
-        if (!comes_soon(&waiting) && loop->forget_count && poll(&waiting, 1, FORGET_DELAY_MS) == 0)
+        if (!comes_soon(loop, &waiting) && loop->forget_count && poll(&waiting, 1, FORGET_DELAY_MS) == 0)
             hand_over_forgets(loop, state);
 
         struct request request;

@@ -5,6 +5,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include <poll.h>
 #include <stdatomic.h>
 
 #include "loans.h"
@@ -32,6 +33,7 @@ typedef struct {
     struct request parked[MOST_PARKED]; /* Waiting for a barrier, each with a copy of its body. */
     size_t parked_count;
     int64_t patience, barrier_due; /* In microseconds. Without patience nothing is parked. */
+    int64_t restraint, restrained_until; /* Likewise: a pause in staying awake, and its end. */
     bool skips_open, skips_opendir;
     uint64_t write_backs;
     _Atomic uint64_t counts[OPCODES];
@@ -42,7 +44,10 @@ typedef struct {
 
 /* loop.c. Without the GIL; returns once the connection ends or `stopping` is set. */
 void serve(Loop *loop, PyThreadState **state);
+
+/* waiting.c */
 int64_t microseconds(void);
+bool comes_soon(Loop *loop, struct pollfd *waiting);
 
 /* parking.c. With the GIL. */
 void park(Loop *loop, const struct request *request);

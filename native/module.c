@@ -17,11 +17,12 @@ static PyObject *loop_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
     if (!PyArg_ParseTuple(arguments, "iw*|L", &loop->device, &loop->stamps, &patience))
         goto failed;
     loop->patience = patience;
-    if (loop->stamps.len != SLOTS * sizeof(struct stamp_slot)) {
+    if (loop->stamps.len != SLOTS * (sizeof(struct stamp_slot) + sizeof(struct draft_slot))) {
         PyErr_SetString(PyExc_ValueError, "the stamps have the wrong size");
         goto failed;
     }
     loop->loans.stamps = loop->stamps.buf;
+    loop->loans.drafts = (struct draft_slot *)(loop->loans.stamps + SLOTS);
     loop->input = malloc(BUFFER_SIZE);
     loop->output = malloc(BUFFER_SIZE);
     if (loop->input && loop->output)
@@ -35,6 +36,7 @@ failed:
 static void loop_dealloc(PyObject *self) {
     Loop *loop = (Loop *)self;
     PyBuffer_Release(&loop->stamps);
+    drafts_close(&loop->loans);
     free(loop->input);
     free(loop->output);
     pthread_mutex_destroy(&loop->loans.mutex);
@@ -75,12 +77,15 @@ static PyObject *loop_stop(PyObject *self, PyObject *Py_UNUSED(ignored)) {
 }
 
 static PyObject *loop_lend(PyObject *self, PyObject *arguments) {
-    unsigned long long node, until = UINT64_MAX, allowance = UINT64_MAX;
+    unsigned long long node, until = UINT64_MAX, allowance = UINT64_MAX, inode = 0;
     long long safe_from;
-    int fd;
-    if (!PyArg_ParseTuple(arguments, "KiL|KK", &node, &fd, &safe_from, &until, &allowance))
+    unsigned int maker = 0;
+    int fd, apart = 0;
+    if (!PyArg_ParseTuple(arguments, "KiL|KKIKp", &node, &fd, &safe_from, &until, &allowance,
+                          &maker, &inode, &apart))
         return NULL;
-    loans_lend(&((Loop *)self)->loans, (struct loan){node, safe_from, until, allowance, fd});
+    struct loan loan = {node, safe_from, until, allowance, fd, maker, apart, inode, {0}};
+    loans_lend(&((Loop *)self)->loans, loan);
     Py_RETURN_NONE;
 }
 

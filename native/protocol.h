@@ -13,9 +13,12 @@
 
 #define INIT_HAS_FLAGS2 (1u << 30)
 #define WRITE_DROPS_PRIVILEGES (1u << 2)
+#define SET_DROPS_PRIVILEGES (1u << 11)
 #define OPEN_CACHE_DIR (1u << 3)
 
 #define LARGEST_TRANSFER (1 << 20)
+#define SHOWN_BLOCK_SIZE 4096
+#define LONG_SECONDS (365 * 24 * 3600)
 
 /* Answers with the number of write-back requests served. Its place in the queue is a barrier. */
 #define IOCTL_WRITE_BACKS _IOR(0xC0, 1, uint64_t)

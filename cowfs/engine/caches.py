@@ -15,6 +15,12 @@ class Adapter(Protocol):
         """Read `fd` without asking, and write it at offsets from `safe_from` unless that is -1:
         no later than the time `until`, and no more than `allowance` bytes."""
 
+    def lend_draft(
+        self, node: Node, until: int, allowance: int, maker: int, *, apart: bool
+    ) -> None:
+        """Lend a new file for writing, and for the steps of the thread that made it. With `apart`
+        its attributes change only in the slot."""
+
     def recall(self, number: int) -> int:
         """Stop using the descriptor. No call on it is in flight once this returns what is left of
         the allowance."""
@@ -34,6 +40,11 @@ class Unmounted:
 
     def lend(self, number: int, fd: int, safe_from: int, until: int, allowance: int) -> None:
         self._allowances[number] = allowance
+
+    def lend_draft(
+        self, node: Node, until: int, allowance: int, maker: int, *, apart: bool
+    ) -> None:
+        self._allowances[node.number] = allowance
 
     def recall(self, number: int) -> int:
         return self._allowances.pop(number, 0)

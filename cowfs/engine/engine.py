@@ -256,6 +256,10 @@ class Engine(ABC):
     def lookup(self, directory: Node, name: bytes) -> Named | None: ...
 
     @abstractmethod
+    def lend_draft(self, node: Node, status: Status, maker: int) -> None:
+        """Right after a regular file was made: let the adapter fill it by itself, if it can."""
+
+    @abstractmethod
     def status(self, node: Node) -> Status: ...
 
     @abstractmethod

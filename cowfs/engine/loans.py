@@ -5,15 +5,19 @@ from collections.abc import Callable
 from cowfs.engine.caches import Caches
 from cowfs.engine.nodes import Node
 from cowfs.engine.quota import Quota
-from cowfs.store.stamps import SLOTS, Slot, Stamp, Stamps
+from cowfs.store.stamps import SLOTS, Draft, Slot, Stamp, Stamps, steps_of
 
 UNLIMITED = (1 << 63) - 1
 _ALLOWANCE = 16 << 20
+_DRAFT_ALLOWANCE = 1 << 20
 
 
 class Loans:
     """A node's slot is its number modulo SLOTS. While it is lent for writing, its stamp is there
     and not in the journal, until `absorb` takes it."""
+
+    written: Callable[[Node], None]
+    """Told of a draft whose writes have their entry in the log."""
 
     def __init__(
         self, stamps: Stamps, caches: Caches, quota: Quota, absorb: Callable[[Slot], None]
@@ -21,6 +25,8 @@ class Loans:
         self._quota = quota
         self.counted: set[Node] = set()
         """The nodes lent for writes that the quota counts."""
+        self.drafts: set[Node] = set()
+        """The new files whose records lag behind their slots."""
         self._stamps = stamps
         self._absorb = absorb
         self._caches = caches
@@ -43,6 +49,20 @@ class Loans:
         self.counted.add(node)
         self._caches.adapter.lend(node.number, node.fd, 0, UNLIMITED, allowance)
 
+    def as_draft(self, node: Node, stamp: Stamp, draft: Draft, maker: int, until: int) -> None:
+        """A new file in the project."""
+        self._stamps.fill_draft(self._take_slot(node), node.id, stamp, draft)
+        self.drafts.add(node)
+        self._caches.adapter.lend_draft(node, until, UNLIMITED, maker, apart=False)
+
+    def as_counted_draft(self, node: Node, stamp: Stamp, draft: Draft, maker: int) -> None:
+        """A new file in the store."""
+        self._stamps.fill_draft(self._take_slot(node), node.id, stamp, draft)
+        allowance = self._quota.advance(_DRAFT_ALLOWANCE)
+        self.counted.add(node)
+        self.drafts.add(node)
+        self._caches.adapter.lend_draft(node, UNLIMITED, allowance, maker, apart=True)
+
     def _take_slot(self, node: Node) -> int:
         index = node.number % SLOTS
         if index in self._lent:
@@ -57,7 +77,10 @@ class Loans:
         if node in self.counted:
             self.counted.remove(node)
             self._quota.refund(unused)
+        self.drafts.discard(node)
         if slot := self._stamps.read(index):
+            if slot.draft and "write" in steps_of(slot.draft.steps):
+                self.written(node)
             node.ctime = slot.stamp.ctime
             if slot.foreign:
                 self._caches.stale_content(node)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from cowfs.store.journal import LOG_PREFIX, Journal
+from cowfs.store.stamps import STEPS, Draft, steps_of
 from cowfs.store.table import Table, number, one
 
 LONGEST_COMMAND = 512
@@ -33,6 +34,8 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     detail: bytes | None = None
     command: bytes | int | None = None
     """The command line, or the sequence number of its *home*: the earlier entry that has it."""
+    steps: int = 0
+    """What a new file's maker did to it next. They have the sequence numbers that follow."""
 
 
 ENTRIES = Table(LOG_PREFIX, Entry)
@@ -91,13 +94,34 @@ class Log:
         self.now += 1
         self._journal.put(CLOCK, b"", self.now)
 
+    def leave_room(self) -> int:
+        """For the steps of the file that was just made. Returns its entry's sequence number."""
+        self.now += len(STEPS)
+        return self.now - len(STEPS) - 1
+
+    def follow(self, draft: Draft) -> int:
+        """Log a draft's steps. Returns how many were not there yet."""
+        if self.now <= draft.entry + len(STEPS):  # After a kill.
+            self.now = draft.entry + len(STEPS) + 1
+        self._journal.put(CLOCK, b"", self.now)
+        key = one(draft.entry)
+        entry = self._journal.get(ENTRIES, key)
+        if entry is None or entry.steps or not draft.steps:
+            return 0
+        self._journal.put(ENTRIES, key, replace(entry, steps=draft.steps))
+        return len(steps_of(draft.steps))
+
     def entries(self, start: int = 0) -> Iterator[tuple[int, Entry]]:
         """Each with its command line, wherever that is stored."""
         line_at = functools.lru_cache(_MOST_HOMES)(self._line_at)
-        for key, entry in self._journal.scan(ENTRIES, one(start)):
-            home = entry.command
+        for key, entry in self._journal.scan(ENTRIES, one(max(0, start - len(STEPS)))):
+            home, seq = entry.command, number(key)
             whole = replace(entry, command=line_at(home)) if isinstance(home, int) else entry
-            yield number(key), whole
+            if seq >= start:
+                yield seq, whole
+            for later, op in enumerate(steps_of(entry.steps), seq + 1):
+                if later >= start:
+                    yield later, replace(whole, op=op, steps=0)
 
     def newest(self, count: int) -> list[tuple[int, Entry]]:
         """The last `count` entries. Not every sequence number has one, so the window widens."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 ROOT = 1
+PRIVILEGES = stat.S_ISUID | stat.S_ISGID
 CLOSED, LOCATE, READ, WRITE = range(-1, 3)
 """What a node's descriptor is good for. Each level includes those below."""
 

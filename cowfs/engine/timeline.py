@@ -188,6 +188,10 @@ class Timeline:
         count = self.mutations
         self._journal.propose(MUTATIONS, b"", count + 1, count)
 
+    def count_mutations(self, number: int) -> None:
+        if number:
+            self._journal.put(MUTATIONS, b"", self.mutations + number)
+
     def advance(self, landmark: bytes | None = None) -> Point:
         """Start an epoch, and return a nameless point for its start."""
         self.epoch += 1

@@ -1,6 +1,7 @@
 """The journal: typed records in LMDB, with the newest in a tail that survives a kill."""
 
 import bisect
+import contextlib
 import heapq
 import itertools
 from collections.abc import Callable, Iterator
@@ -100,6 +101,21 @@ class Journal:
         if self._unwritten:
             self._tail.append(_encode(self._unwritten))
             self._unwritten, self._unsynced = {}, True
+
+    @contextlib.contextmanager
+    def aside(self) -> Iterator[None]:
+        """The puts in here are a transaction of their own, ahead of the one that is being put."""
+        unfinished, self._unwritten = self._unwritten, {}
+        try:
+            yield
+            keys = list(self._unwritten) if unfinished else ()
+            self.write()
+            for key in keys:
+                unfinished.pop(key, None)
+        except OSError:
+            pass  # They are written with the next.
+        finally:
+            self._unwritten = unfinished | self._unwritten
 
     @property
     def is_synced(self) -> bool:

@@ -207,7 +207,7 @@ def crowd(seed):
     kernel, device = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     kernel.settimeout(60)
     loop, handlers = (
-        _native.Loop(device.fileno(), mmap.mmap(-1, 512 * 64), 1 << 40),
+        _native.Loop(device.fileno(), mmap.mmap(-1, 512 * 128), 1 << 40),
         Handlers(Random(seed), -1),
     )
     handlers.share_deferred = 1
@@ -227,7 +227,7 @@ def main(seed, count):
     resource.setrlimit(resource.RLIMIT_FSIZE, (_FILE_LIMIT, _FILE_LIMIT))
     kernel, device = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     kernel.settimeout(60)
-    stamps, file = mmap.mmap(-1, 512 * 64), os.memfd_create("lent")
+    stamps, file = mmap.mmap(-1, 512 * 128), os.memfd_create("lent")
     loop, handlers = _native.Loop(device.fileno(), stamps, 1), Handlers(Random(seed), file)
 
     def lend(node):

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from cowfs.disk import entries
+from cowfs.disk import attributes, entries
 from cowfs.engine.conventions import Conventions
 from cowfs.engine.engine import Engine
-from cowfs.engine.nodes import Node, Status
+from cowfs.engine.nodes import PRIVILEGES, WRITE, Node, Status
 from cowfs.engine.operations import Named
 from cowfs.engine.private import tree, verify
 from cowfs.engine.private.copyup import CopyUp
@@ -44,7 +44,7 @@ from cowfs.engine.trees import Comparison, Tree
 from cowfs.errors import Error
 from cowfs.results import Problem, Side
 from cowfs.store.commons import Commons
-from cowfs.store.stamps import SLOTS
+from cowfs.store.stamps import SLOTS, Draft, stamp_of
 from cowfs.store.store import Store
 from cowfs.store.table import number, one
 
@@ -105,7 +105,9 @@ class PrivateEngine(Engine):
         self._begin()
         self._copy_up.start_generation()
         for index in range(SLOTS):
-            if self.store.stamps.read(index):
+            if slot := self.store.stamps.read(index):
+                if slot.draft and not self.store.outlived_boot:
+                    self._parts.absorb(slot)
                 self.store.stamps.clear(index)
         forking = self.store.journal.get(FORKING, b"")
         if forking is not None and forking.uid == uid:
@@ -141,6 +143,14 @@ class PrivateEngine(Engine):
         if found is None:
             self._parts.seen.note_absence(directory.number, name)
         return found
+
+    def lend_draft(self, node: Node, status: Status, maker: int) -> None:
+        record = self._parts.live.record(node)
+        if node.access == WRITE and not (status.st_mode & PRIVILEGES or record.attributes.xattrs):
+            rights = status.st_uid, status.st_gid, 0, status.st_mode
+            draft = Draft(self.log.leave_room(), *rights, status.st_atime_ns, 0, record.ctime)
+            stamp = stamp_of(attributes.status(node.fd))
+            self._parts.loans.as_counted_draft(node, stamp, draft, maker)
 
     def status(self, node: Node) -> Status:
         return self._parts.live.stat(node)

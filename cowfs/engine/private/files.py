@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from cowfs.disk import attributes, clock, data, entries
 from cowfs.disk.attributes import NOW, Moment
-from cowfs.engine.nodes import READ, WRITE, Node, failure
+from cowfs.engine.nodes import PRIVILEGES, READ, WRITE, Node, failure
 from cowfs.engine.operations import LONGEST_COPY
 from cowfs.engine.private import acl
 from cowfs.engine.private.contents import CHUNK
@@ -23,7 +23,6 @@ from cowfs.store.stamps import Time, stamp_of, time_of
 
 _CAPABILITIES = b"security.capability"
 _NAMESPACES = (b"user.", b"trusted.", b"security.")
-_PRIVILEGES = stat.S_ISUID | stat.S_ISGID
 _BLOCK = 4096
 _SURELY_FITS = 1024
 """Bytes of xattrs that any filesystem with xattrs can give one file."""
@@ -96,11 +95,12 @@ class Files:
 
     def descriptor_to_sync(self, node: Node) -> int:
         barriers = self._parts.barriers
+        record = self._live.record(node) if node.id else None  # This journals a draft's steps.
         if barriers.strict and not self._parts.journal.is_synced:
             barriers.owe()
             barriers.defer()
             barriers.pay()
-        if node.id and self._live.record(node).strata:
+        if record is not None and record.strata:
             return os.dup(self._live.fd(node, READ))
         return self._parts.store.tail_to_sync()  # All else about it is in the journal.
 
@@ -123,7 +123,7 @@ class Files:
         if not record.is_whole:
             self._contents.cover(node.id, record, offset, offset + count)
             self._parts.journal.write()
-        elif not record.attributes.mode & _PRIVILEGES:
+        elif not record.attributes.mode & PRIVILEGES:
             self._parts.loans.for_counted_writing(node, stamp_of(attributes.status(fd)))
         return count
 

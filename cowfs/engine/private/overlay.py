@@ -9,6 +9,7 @@ from cowfs.disk import attributes, entries
 from cowfs.engine.caches import Caches
 from cowfs.engine.descriptors import Descriptors
 from cowfs.engine.live import Live
+from cowfs.engine.loans import Loans
 from cowfs.engine.nodes import LOCATE, WRITE, Adjusted, Node, Status, failure
 from cowfs.engine.operations import Named
 from cowfs.engine.private.appearance import NEW_INODES, Appearance
@@ -24,6 +25,8 @@ _NO_LOWER = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ESTALE)
 
 class Overlay(Live):
     """A directory's descriptor is that of its lower directory, so lower's nodes work as ever."""
+
+    loans: Loans
 
     def __init__(
         self,
@@ -52,6 +55,8 @@ class Overlay(Live):
         self.identify, self.ease = self._identify, self._ease
 
     def record(self, node: Node) -> Object:
+        if node.loaned and node in self.loans.drafts:
+            self.loans.recall(node)
         return self.ended.get(node) or self._state.object(node.id)
 
     def put(self, node: Node, record: Object) -> None:

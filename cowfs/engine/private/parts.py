@@ -2,6 +2,8 @@
 
 import errno
 
+from msgspec.structs import replace
+
 from cowfs.engine.conventions import Conventions
 from cowfs.engine.nodes import Node, failure
 from cowfs.engine.parts import CommonParts, hidden_name
@@ -16,7 +18,7 @@ from cowfs.engine.private.unflushed import Unflushed
 from cowfs.engine.terms import Terms
 from cowfs.engine.timeline import Point
 from cowfs.store.commons import Commons
-from cowfs.store.stamps import Slot
+from cowfs.store.stamps import Slot, steps_of, time_of
 from cowfs.store.store import Store
 
 _RESERVE_PER_MUTATION = 256
@@ -28,7 +30,7 @@ class Parts(CommonParts):
     def __init__(
         self, root_fd: int, store: Store, commons: Commons, conventions: Conventions, terms: Terms
     ) -> None:
-        super().__init__(store, conventions, terms, self._absorb)
+        super().__init__(store, conventions, terms, self.absorb)
         hidden = hidden_name(root_fd)
         self.commons = commons
         self.state = state = State(self.journal, self.timeline)
@@ -45,10 +47,27 @@ class Parts(CommonParts):
             self.journal.before_barrier = self._flush_layers
         self.live = Overlay(root_fd, self.descriptors, self.caches, hidden, state, lower, contents)
         self.live.nodes.dropping = self._drop
+        self.live.loans = self.loans
+        self.loans.written = self._note_write
 
-    def _absorb(self, slot: Slot) -> None:
+    def _note_write(self, node: Node) -> None:
+        node.epoch = self.timeline.epoch
+
+    def absorb(self, slot: Slot) -> None:
         """Nobody else writes a layer, so the stamps of the adapter's writes tell nothing."""
         self.contents.note_write(slot.object)
+        draft = slot.draft
+        if draft is None or not draft.steps or (record := self.state.get(slot.object)) is None:
+            return
+        steps = steps_of(draft.steps)
+        # A recall can come in the middle of a mutation, whose transaction is not yet whole.
+        with self.journal.aside():
+            self.timeline.count_mutations(self.log.follow(draft))
+            if steps != ("write",):
+                rights = replace(record.attributes, mode=draft.mode, uid=draft.uid, gid=draft.gid)
+                mtime = time_of(draft.mtime) if "utime" in steps else None
+                times = {"atime": time_of(draft.atime), "mtime": mtime, "ctime": draft.ctime}
+                self.state.put_object(slot.object, replace(record, attributes=rights, **times))
 
     def _flush_layers(self) -> None:
         for node in self.loans.counted:

@@ -24,6 +24,14 @@ class Lender:
         else:
             self._withheld[number] = allowance
 
+    def lend_draft(
+        self, node: Node, until: int, allowance: int, maker: int, *, apart: bool
+    ) -> None:
+        if self._permits(node.number, True):
+            self._adapter.lend_draft(node, until, allowance, maker, apart=apart)
+        else:
+            self._withheld[node.number] = allowance
+
     def withhold(self, number: int) -> None:
         """Unlike the engine's recall, this touches no record, so it can be done in any mutation."""
         self._withheld[number] = self.recall(number)

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from cowfs.disk import entries
 from cowfs.engine.conventions import Conventions
 from cowfs.engine.engine import Engine
-from cowfs.engine.nodes import Node, Status
+from cowfs.engine.loans import UNLIMITED
+from cowfs.engine.nodes import PRIVILEGES, WRITE, Node, Status
 from cowfs.engine.operations import Named
 from cowfs.engine.selection import Selection
 from cowfs.engine.terms import DEFAULT, Terms
@@ -27,6 +28,7 @@ from cowfs.engine.through.survey import Survey
 from cowfs.engine.timeline import Point, Retired
 from cowfs.engine.trees import Comparison, Tree
 from cowfs.results import Problem
+from cowfs.store.stamps import Draft, stamp_of
 from cowfs.store.store import Store
 from cowfs.store.table import one
 
@@ -93,6 +95,13 @@ class ThroughEngine(Engine):
     def lookup(self, directory: Node, name: bytes) -> Named | None:
         found = self._live.lookup(directory, name)
         return found and (found[0], self._live.shown(*found))
+
+    def lend_draft(self, node: Node, status: Status, maker: int) -> None:
+        if node.watched and not status.st_mode & PRIVILEGES and node.access == WRITE:
+            parts, entry = self.parts, self.log.leave_room()
+            draft = Draft(entry, status.st_uid, status.st_gid, 0, status.st_mode, 0, 0, 0)
+            until = parts.leases.deadline if parts.barriers.strict else UNLIMITED
+            parts.loans.as_draft(node, stamp_of(status), draft, maker, until)
 
     def status(self, node: Node) -> Status:
         return self._live.shown(node, self._live.refresh(node))

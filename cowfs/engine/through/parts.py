@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from cowfs.disk import attributes
 from cowfs.engine.conventions import Conventions
 from cowfs.engine.live import Live
+from cowfs.engine.nodes import Node
 from cowfs.engine.parts import CommonParts, hidden_name
 from cowfs.engine.terms import Terms
 from cowfs.engine.through.easing import Easing
@@ -33,6 +34,7 @@ class Parts(CommonParts):
         if terms.strict:
             journal.before_barrier = unflushed.before_barrier
         live.identify, live.ease = ledger.identify, self.easing.ease
+        self.loans.written = self._note_write
         self.publishes = False
         self.store_device = attributes.status(store.held).st_dev
 
@@ -46,12 +48,19 @@ class Parts(CommonParts):
         packs = filter(self.timeline.is_live, self.store.saved.epochs())
         return sum(held.values()) + sum(map(self.store.saved.size, packs))
 
+    def _note_write(self, node: Node) -> None:
+        node.written = self.timeline.epoch
+
     def absorb(self, slot: Slot) -> None:
         """Move the stamp of the adapter's own writes into the ledger."""
         record = self.ledger.get(slot.object)
         if record is not None:
             token = self.log.now if slot.foreign else record.token
-            self.ledger.put(slot.object, replace(record, stamp=slot.stamp, token=token))
+            record = replace(record, stamp=slot.stamp, token=token)
+            if draft := slot.draft:
+                record = replace(record, mode=draft.mode, uid=draft.uid, gid=draft.gid)
+                self.timeline.count_mutations(self.log.follow(draft))
+            self.ledger.put(slot.object, record)
             try:
                 self.journal.write()
             except OSError:

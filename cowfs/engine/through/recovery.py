@@ -57,7 +57,9 @@ def recover(parts: Parts) -> None:
         if node is not None:
             status = parts.live.status(node)
             if _is_ours(status, slot.began, slot.stamp.size, slot.size_after):
-                slot = replace(slot, stamp=stamp_of(status))  # noqa: PLW2901
+                rights = {"mode": status.st_mode, "uid": status.st_uid, "gid": status.st_gid}
+                draft = slot.draft and replace(slot.draft, **rights)
+                slot = replace(slot, stamp=stamp_of(status), draft=draft)  # noqa: PLW2901
         parts.absorb(slot)
         parts.store.stamps.clear(index)
     if intent is not None:

@@ -11,10 +11,11 @@ class Loop:
     def stop(self) -> None:
         """Make `run` return, and wait until it does."""
     def lend(
-        self, number: int, fd: int, safe_from: int, until: int = ..., allowance: int = ..., /
+        self, number: int, fd: int, safe_from: int, until: int = ..., allowance: int = ..., maker: int = 0, inode: int = 0, apart: bool = False, /
     ) -> None:
         """Read this node without the GIL, and write it from `safe_from` on unless that is -1:
-        before the time `until`, and up to `allowance` bytes."""
+        before the time `until`, and up to `allowance` bytes. With the thread of its `maker`, it
+        is a draft that shows this `inode` number."""
     def recall(self, number: int, /) -> int:
         """End a loan, waiting for a call in flight. Returns what is left of its allowance."""
     def counts(self) -> list[int]:

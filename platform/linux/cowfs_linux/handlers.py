@@ -105,8 +105,13 @@ class Handlers:
         return self._entry(*found) if plus else (0, found[1], 0)
 
     def create(self, parent: int, name: bytes, mode: int, exclusive: bool, *caller: int) -> Entry:
+        who = Caller(*caller)
         try:
-            return self.make(parent, name, mode, 0, b"", *caller)
+            with self._engine:
+                node, status = self._naming.make(self._nodes[parent], name, mode, who)
+                if who.pid:
+                    self._engine.lend_draft(node, status, who.pid)
+                return self._entry(node, status)
         except FileExistsError:
             if exclusive:
                 raise

@@ -78,6 +78,11 @@ class Mount:
     def lend(self, number: int, fd: int, safe_from: int, until: int, allowance: int) -> None:
         self._loop.lend(number, fd, safe_from, until, allowance)
 
+    def lend_draft(
+        self, node: Node, until: int, allowance: int, maker: int, *, apart: bool
+    ) -> None:
+        self._loop.lend(node.number, node.fd, 0, until, allowance, maker, node.inode, apart)
+
     def recall(self, number: int) -> int:
         return self._loop.recall(number)
 
