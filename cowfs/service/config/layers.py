@@ -116,7 +116,7 @@ def tightened(users: Layer, projects: Layer, project: str) -> tuple[Layer, list[
             value, refusals = _safe_patterns(setting, theirs, project)
             ignored += refusals
         else:
-            bound = ("*",) if _allows_every_host(name, users) else theirs.value
+            bound = setting.value if _allows_every_host(name, users) else theirs.value
             value, refused = KEYS[name].rule.tighten(bound, setting.value)
             if refused is not None:
                 reason = (

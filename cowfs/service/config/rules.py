@@ -58,15 +58,27 @@ class Adding(Rule):
 
 
 class Narrowing(Rule):
-    """A list of grants. What remains is what both the user and the project grant."""
+    """A list of grants. What remains is what both the user and the project grant.
 
-    def __init__(self, covers: Callable[[str, str], bool]) -> None:
+    An entry that `outranks` lifts denials which a wider one leaves, as `~/.ssh` does and `~` does
+    not. A project can only repeat such an entry.
+    """
+
+    def __init__(self, covers: Callable[[str, str], bool], outranks: Callable[[str], bool]) -> None:
         self._covers = covers
+        self._outranks = outranks
 
     def tighten(self, users: Value, projects: Value) -> tuple[Value, Value]:
-        granted = self._within(projects, users)
+        granted = [
+            entry
+            for entry in self._within(projects, users)
+            if not self._outranks(entry) or self._repeats(entry, users)
+        ]
         beyond = tuple(entry for entry in entries(projects) if entry not in granted)
         return tuple(dict.fromkeys((*granted, *self._within(users, beyond)))), beyond or None
+
+    def _repeats(self, entry: str, users: Value) -> bool:
+        return any(self._covers(entry, own) and self._covers(own, entry) for own in entries(users))
 
     def _within(self, narrow: Value, wide: Value) -> list[str]:
         return [
@@ -92,6 +104,17 @@ def path_covers(wide: str, narrow: str) -> bool:
     if wide == ".":
         return not narrow.startswith(("/", "~", "$"))
     return narrow == wide or narrow.startswith(wide.rstrip("/") + "/")
+
+
+def leaves_project(path: str) -> bool:
+    return path.startswith(("/", "~")) or ".." in path.split("/")
+
+
+def is_address(host: str) -> bool:
+    from cowfs.sandbox.network.hosts import parse_entry
+
+    hosts = parse_entry(host).hosts
+    return hosts == "localhost" or not isinstance(hosts, str)
 
 
 def name_covers(wide: str, narrow: str) -> bool:
