@@ -4,7 +4,7 @@ import math
 import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from cowfs.errors import UsageError
 from cowfs.sandbox.supervision import Deadlines
@@ -35,7 +35,8 @@ class Grants(TypedDict, total=False):
 
 
 def confinement(grants: Mapping[str, object]) -> Confinement:
-    fields, plain = {}, Confinement()
+    fields: dict[str, Any] = {}
+    plain = Confinement()
     for name, given in grants.items():
         if name not in Confinement.__struct_fields__:
             raise TypeError(f"exec() got an unexpected keyword argument {name!r}")
@@ -44,11 +45,10 @@ def confinement(grants: Mapping[str, object]) -> Confinement:
         if name == "policy":
             fields[name] = resolve(_text(given))
         elif getattr(plain, name) == ():
-            many = isinstance(given, Iterable) and not isinstance(given, str | bytes)
-            fields[name] = tuple(map(_text, given if many else [given]))  # type: ignore
+            fields[name] = _texts(given)
         else:
-            fields[name] = given  # type: ignore[assignment]
-    return Confinement(**fields)  # type: ignore[arg-type]
+            fields[name] = given
+    return Confinement(**fields)
 
 
 def words(argv: Sequence[StrPath]) -> tuple[str, ...]:
@@ -77,6 +77,12 @@ def deadlines(wall: float | None, idle: float | None, cancel: threading.Event | 
         if seconds is not None and not 0 < seconds < math.inf:
             raise UsageError(f"a timeout is a number of seconds above 0, not {seconds}")
     return Deadlines(wall, idle, cancel)
+
+
+def _texts(given: object) -> tuple[str, ...]:
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        return tuple(map(_text, given))
+    return (_text(given),)
 
 
 def _text(given: object) -> str:

@@ -138,7 +138,7 @@ class Attendant(attendance.Attendant):
 
     def delegated(self, verb: str | None) -> None:
         self._delegated = verb
-        if verb is None and self.presses and not self._finishes():
+        if verb is None and self.presses and not (self._finishes() or _is_unwinding()):
             raise KeyboardInterrupt
 
     def completed(self, verb: str) -> None:

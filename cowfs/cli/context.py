@@ -46,6 +46,12 @@ class Context:
                 return os.path.join(self.directory, path)
         return path
 
+    def options_for(self, view: "cowfs.View") -> list[str]:
+        """What a later command needs to find this view, from where the user is."""
+        directory = ["-C", str(view.project)] if self._moved else []
+        state = ["--state-dir", self.state_dir] if self.state_dir else []
+        return [*directory, *state, "--view", view.name]
+
     def close(self) -> None:
         if self._view is not None:
             self._view.close()

@@ -16,6 +16,7 @@ import time
 from contextlib import ExitStack
 
 from cowfs.errors import BusyError
+from cowfs.service import inside
 from cowfs.service.mountpoints import mount_holding
 
 _FLOCK = struct.Struct("hhqqi4x")
@@ -61,6 +62,7 @@ def _unless_covered(project: str, marks: ExitStack) -> ExitStack:
     """A mount that is already there hides its daemon's marks along with the directory."""
     with marks:
         if mount := mount_holding(project):
+            inside.refuse_if_covered(mount)
             raise _hidden(mount)
         return marks.pop_all()
 

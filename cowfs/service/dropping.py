@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 
 from cowfs.errors import NO_WAY_BACK, DamagedStoreError, Error, PendingChangesError, RefusedError
-from cowfs.service import attendance, claim, messages, mountpoints, stores, wire
+from cowfs.service import attendance, claim, inside, messages, mountpoints, stores, wire
 from cowfs.service.connection import Connection, DisconnectedError
 from cowfs.service.lock import ViewLock
 from cowfs.service.registry import Entry, Record, Registry
@@ -14,6 +14,7 @@ from cowfs_linux import mounts
 
 def drop(session: Session, *, force: bool) -> None:
     """`force` aborts pending changes and detaches a busy mount. It overwrites no outside edit."""
+    inside.refuse_if_covered(session.record.project)
     with attendance.whole("drop", session.stage), wire.os_errors_translated(), session.watch():
         _refuse_while_mounted(session, force=force)
         with session.stop(force=force), claim.share(session.record.project):

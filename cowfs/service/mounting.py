@@ -14,6 +14,7 @@ from cowfs.service import (
     claim,
     dropping,
     forking,
+    inside,
     interrupts,
     messages,
     mountpoints,
@@ -181,6 +182,8 @@ class _Mounting:
         project, asked = self._order.project, self._asked
         self._source = None
         if existing is None:
+            # First, since clearing a dead view from there would let the command into the project.
+            inside.refuse_if_covered(project)
             mountpoints.clear_if_dead(project)
             self._check_project()
         written = layers.written(self._registry, project, self.slot.directory)

@@ -9,10 +9,21 @@ import pytest
 from tests.support.unprivileged import CHECKOUT
 from tests.support.workspace import Workspace
 
+# Those that a user namespace could break. They share a part, since each part starts a pytest.
+COMMANDS = [
+    "sandbox/test_exec.py::test_absolute_paths_lead_into_the_view",
+    "sandbox/test_exec.py::test_statuses_are_a_shells",
+    "sandbox/test_exec.py::test_a_timeout_ends_the_command",
+    "sandbox/test_exec.py::test_an_exception_kills_the_command",
+    "sandbox/test_bubblewrap.py::test_other_files_are_hidden_until_read_or_write_is_granted",
+    "sandbox/test_bubblewrap.py::test_a_command_cannot_settle_for_itself",
+    "sandbox/test_bubblewrap.py::test_secret_paths_stay_closed_below_a_grant",
+    "sandbox/test_bubblewrap.py::test_the_network_is_closed_until_a_host_is_allowed",
+]
 # `./check --unprivileged` runs the rest too.
 PARTS = {
     "posix": [f"posix/test_{name}.py" for name in ("permissions", "acls", "metadata")],
-    "mounting": ["mount/test_unprivileged.py", "mount/test_in_place.py"],
+    "mounting": ["mount/test_unprivileged.py", "mount/test_in_place.py", *COMMANDS],
     "history": ["engine/test_history.py"],
     "publishing": ["private/test_unprivileged.py"],
 }

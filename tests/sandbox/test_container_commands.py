@@ -1,5 +1,6 @@
 """`cowfs exec` and `cowfs run` in a container of podman's, over a real view."""
 
+import json
 import os
 import socket
 import subprocess
@@ -131,6 +132,14 @@ def test_published_port_serves_until_run_is_killed_which_loses_and_leaves_nothin
     assert comes_true(lambda: not leftovers.processes_of(workspace.root))
     assert not leftovers.mounts_under(workspace.root)
     assert [each["path"] for each in cowfs.json("diff", "--view", "killed")["changes"]] == ["made"]
+
+
+@pytest.mark.long
+@with_image
+def test_a_shell_is_the_images_when_settings_ask_for_a_container(project, cowfs):
+    (project / "cowfs.toml").write_text(f'isolation = "container"\ncontainer.image = "{IMAGE}"')
+    result = json.loads(cowfs("shell", "--json", env={"SHELL": "/no/such/shell"}).stdout)
+    assert (result["isolation"], result["exit_code"]) == ("container", 0)
 
 
 @pytest.mark.unprivileged

@@ -1,6 +1,7 @@
 """`cowfs run` and `cowfs exec` off a terminal."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -214,3 +215,44 @@ def test_doctor_says_what_each_isolation_enforces(cowfs, workspace_podman):
     found = {each["isolation"]: each["enforces"] for each in cowfs.json("doctor")["isolations"]}
     assert (found["none"]["own_path"], found["none"]["network"]) == (True, False)
     assert (found["bubblewrap"]["network"], found["bubblewrap"]["memory"]) == (True, False)
+
+
+def test_work_that_a_dead_daemon_cut_short_stays_pending(cowfs, project, workspace):
+    script = "echo work >made; echo up; read go; touch more"
+    command = cowfs.argv("run", "--commit-on-success", "--", "sh", "-c", script)
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, cwd=project, env=workspace.env, text=True, **pipes) as running:
+        assert running.stdout.readline() == "up\n"
+        os.kill(cowfs.json("status")["pid"], signal.SIGKILL)
+        errors = running.communicate("\n")[1]
+    assert (project / "made").read_text() == "work\n"
+    assert running.returncode == 125
+    assert "daemon ended while the command ran" in errors
+    assert "the changes wait" in errors
+
+
+def test_the_hint_works_from_where_run_was_called(cowfs, project, workspace):
+    options = ("-C", project, "--state-dir", workspace.root / "other state")
+    # Such is the status of a program that has caught Ctrl-C.
+    script = "touch made; exit 130"
+    done = cowfs(*options, "run", "--commit-on-success", "sh", "-c", script, code=130)
+    _, *words, _ = shlex.split(done.stderr.partition("hint: `")[2].partition("`")[0])
+    assert words[:4] == list(map(str, options))
+    assert (project / "made").exists()
+    cowfs(*words, "drop", "--force")
+    assert not (project / "made").exists()
+
+
+def test_a_run_in_a_subdirectory_says_what_it_leaves_out(cowfs, project):
+    (project / "cowfs.toml").write_text('isolation = "bubblewrap"')
+    errors = cowfs("-C", "src", "run", "true").stderr
+    assert f"{project}/cowfs.toml does not apply" in errors
+    assert f"`cowfs -C {project} run`" in errors
+
+
+def test_verbs_that_need_the_real_project_say_to_leave_the_command(site, handle):
+    cowfs = shlex.join(map(str, site.cowfs.argv()))
+    script = f"{cowfs} run true; {cowfs} export --branch work; {cowfs} drop --force; ls"
+    done = handle.exec(["sh", "-c", script], env=site.env)
+    assert done.stderr.count(b"from another terminal") == 3, done.stderr
+    assert done.stdout == b"README.md\nsrc\n"

@@ -112,3 +112,11 @@ def test_without_a_view_a_shell_is_a_run(cowfs, project):
         terminal.press(["a\n"])
         terminal.finish()
     assert (project / "README.md").exists()
+
+
+def test_ctrl_c_at_the_question_names_the_view(cowfs, project):
+    with Terminal(cowfs, "run", "touch", "made") as terminal:
+        terminal.expect("]? ")
+        terminal.type("\x03")
+        assert "the changes wait in view run-" in terminal.finish(130)
+    assert (project / "made").exists()

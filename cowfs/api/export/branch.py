@@ -22,6 +22,7 @@ from cowfs.errors import UnavailableError, UsageError
 from cowfs.results import Change, ExportedBranch
 from cowfs.review.inventory import History
 from cowfs.service import attendance, messages
+from cowfs.service.inside import refuse_if_covered
 from cowfs.service.locations import holds
 from cowfs.service.mountpoints import mount_holding
 from cowfs.service.session import Session
@@ -39,6 +40,7 @@ def export(session: Session, name: str, message: str | None) -> ExportedBranch:
     text = _checked(name, message or f"Export the pending changes of view {record.name}")
     history = convert(session.call(messages.GitHistory("pending", name)), History | None)
     if mount_holding(record.project):
+        refuse_if_covered(record.project)
         raise UnavailableError(
             "a view that is mounted in place hides the repository that the branch has to go to",
             hint="`cowfs unmount` keeps the pending changes; export then, or use --patch",

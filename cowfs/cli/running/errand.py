@@ -17,8 +17,10 @@ from cowfs.cli.running.attending import attend
 from cowfs.cli.running.settling import Fate, Settlement
 from cowfs.errors import Error, PendingChangesError, UsageError
 from cowfs.service import mounting
+from cowfs.service.config import files
 from cowfs.service.registry import Registry
 from cowfs.service.running import borrowing
+from cowfs.service.session import Session
 
 _UNCONFINED = (
     "only the project is protected: the command can read and change everything else. "
@@ -26,7 +28,7 @@ _UNCONFINED = (
 )
 
 
-def perform(context: Context, options: Namespace, argv: Sequence[str]) -> int:
+def perform(context: Context, options: Namespace, argv: Sequence[str] | None) -> int:
     console, project = context.console, context.resolve(".")
     if len({options.name, context.view_name} - {None}) > 1:
         raise UsageError("--name and --view name different views")
@@ -45,15 +47,20 @@ def perform(context: Context, options: Namespace, argv: Sequence[str]) -> int:
     try:
         while view.warnings:
             console.warn(view.warnings.pop(0))
+        _warn_of_what_lies_above(console, project)
         if not is_confined:
             console.err.labelled("note:", "cyan", _UNCONFINED)
         console.err.file.flush()
+        daemon = _daemon_pid(session)
         outcome = attend(console, options, view, job)
         view.runner.close()
         console.beside_error = {"view": view.name, **outcome.fields()}
+        if _daemon_pid(session) != daemon:
+            # The status then says nothing about the work, so no flag may settle it.
+            raise Error("the view's daemon ended while the command ran, which cut it off")
         fate = Settlement(context, options, view).settle(outcome)
     finally:
-        is_kept = _leave(console, view, fate)
+        is_kept = _leave(context, view, fate)
     if console.as_json:
         console.json(
             {**outcome.fields(), "view": view.name, "outcome": "pending" if is_kept else fate}
@@ -61,8 +68,25 @@ def perform(context: Context, options: Namespace, argv: Sequence[str]) -> int:
     return outcome.exit_code
 
 
-def _leave(console: Console, view: View, fate: Fate | None) -> bool:
+def _warn_of_what_lies_above(console: Console, project: str) -> None:
+    for name, loss in ((files.NAME, "does not apply"), (".git", "is outside the view")):
+        directory = project
+        while directory != "/" and not os.path.lexists(os.path.join(directory, name)):
+            directory = os.path.dirname(directory)
+        if directory not in (project, "/"):
+            whole = shlex.join(["cowfs", "-C", directory, "run"])
+            console.warn(f"the project is {project}, so {directory}/{name} {loss}; try `{whole}`")
+            return
+
+
+def _daemon_pid(session: Session) -> int | None:
+    daemon = session.daemon()
+    return None if daemon is None else daemon.pid
+
+
+def _leave(context: Context, view: View, fate: Fate | None) -> bool:
     """Whether the view stays. With no fate, something has failed or was interrupted."""
+    console = context.console
     view.runner.close()
     try:
         if fate == "unchanged" and view.status().mode == "private":
@@ -78,6 +102,6 @@ def _leave(console: Console, view: View, fate: Fate | None) -> bool:
     with suppress(Error):
         view.unmount()
     console.err.labelled("pending:", "yellow", f"the changes wait in view {view.name}")
-    command = shlex.join(["cowfs", "--view", view.name])
+    command = shlex.join(["cowfs", *context.options_for(view)])
     console.hint(f"`{command} diff` shows them; then `commit` or `abort` likewise")
     return True

@@ -41,12 +41,14 @@ def configure(parser: ArgumentParser, *, has_policy: bool = True) -> None:
     add("--unenforced", metavar="CHOICE", help="refuse or warn, if a rule cannot be enforced")
 
 
-def job(context: Context, options: Namespace, argv: Sequence[str], roots: Sequence[str]) -> "Job":
-    """The command starts where the user is, if that is below one of the view's `roots`."""
+def job(
+    context: Context, options: Namespace, argv: Sequence[str] | None, roots: Sequence[str]
+) -> "Job":
+    """No `argv` means a shell. It starts where the user is, if that is below one of `roots`."""
     from cowfs.api import commands
     from cowfs.service.running.runner import Job
 
-    if not argv:
+    if argv is not None and not argv:
         raise UsageError("no command was given", hint="put it after `--`, as in `-- make test`")
     here = context.directory or ""
     root = next((root for root in roots if holds(root, here)), None)
@@ -64,7 +66,8 @@ def job(context: Context, options: Namespace, argv: Sequence[str], roots: Sequen
     if options.policy is not None:
         grants["policy"] = context.resolve(options.policy)
     return Job(
-        argv=commands.words(argv),
+        argv=commands.words(argv or [os.environ.get("SHELL") or "/bin/sh"]),
+        argv_in_image=() if argv else ("sh",),
         directory="." if root is None else os.path.relpath(here, root),
         confinement=commands.confinement(grants),
         deadlines=commands.deadlines(options.timeout, options.idle_timeout, None),

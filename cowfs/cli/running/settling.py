@@ -1,9 +1,12 @@
 """What becomes of the changes that `cowfs run` has made."""
 
+import shlex
+import signal
 import sys
 import termios
 from argparse import Namespace
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 from cowfs.api.view import View
@@ -13,7 +16,7 @@ from cowfs.cli.console import count
 from cowfs.cli.context import Context
 from cowfs.cli.running.attending import Outcome
 from cowfs.cli.verbs import commit, diff, review
-from cowfs.errors import ConflictError, RefusedError
+from cowfs.errors import RefusedError
 from cowfs.results import Change
 
 Fate = Literal["committed", "aborted", "unchanged", "pending"]
@@ -31,7 +34,9 @@ class Settlement:
     def settle(self, outcome: Outcome) -> Fate:
         """It leaves the view to be dropped, unless that is `pending`."""
         wish = self._options.settle
-        if outcome.is_interrupted:
+        # So ends a program that has caught Ctrl-C; but also a shell, which deserves the question.
+        is_cut_short = wish is not None and outcome.exit_code == 128 + signal.SIGINT
+        if outcome.is_interrupted or is_cut_short:
             return "pending" if self._changes() else "unchanged"
         if wish == "commit" or (wish == "commit-on-success" and not outcome.exit_code):
             return self._commit()
@@ -79,20 +84,28 @@ class Settlement:
                     return None
 
     def _commit(self) -> Fate:
-        try:
+        with self._naming_the_view():
             committed = commit.perform(self._console, self._view, self._options)
-        except ConflictError as error:
-            error.hint = f"with `--view {self._view.name}`: {error.hint}"
-            raise
         if not self._console.as_json:
             commit.describe(self._console.err, committed, self._options)
         return "committed"
 
     def _abort(self) -> Fate:
-        aborted = self._view.abort(everything=True)
+        with self._naming_the_view():
+            aborted = self._view.abort(everything=True)
         for notice in aborted.notices:
             self._console.warn(notice)
         if not self._console.as_json:
             number = len(aborted.changes)
             self._console.err.line(f"aborted {count(number, 'change')}" if number else "no changes")
         return "aborted"
+
+    @contextmanager
+    def _naming_the_view(self) -> Iterator[None]:
+        try:
+            yield
+        except RefusedError as error:
+            if error.hint:
+                options = shlex.join(self._context.options_for(self._view))
+                error.hint = f"with `{options}`: {error.hint}"
+            raise

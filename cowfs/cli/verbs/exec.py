@@ -16,7 +16,7 @@ def run(context: Context, options: Namespace) -> int:
     return perform(context, options, options.argv)
 
 
-def perform(context: Context, options: Namespace, argv: Sequence[str]) -> int:
+def perform(context: Context, options: Namespace, argv: Sequence[str] | None) -> int:
     from cowfs.cli.running.attending import attend
 
     view = context.view()

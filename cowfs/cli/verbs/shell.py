@@ -24,17 +24,15 @@ def configure(parser: ArgumentParser) -> None:
 def run(context: Context, options: Namespace) -> int:
     from cowfs.cli.running.errand import perform
 
-    in_image = options.image or (options.isolation or "").lower() == "container"
-    argv = ["sh" if in_image else os.environ.get("SHELL") or "/bin/sh"]
     wants_new = any(getattr(options, name) for name in _OF_A_NEW_VIEW)
     wants_new |= replace(wishes.read(options), policy=None) != Wishes()
     if wants_new and context.view_name:
         raise UsageError("these flags are for a new view, and --view names one that exists")
     if wants_new or not _has_view(context):
-        return perform(context, options, argv)
+        return perform(context, options, argv=None)
     if context.console.err.is_terminal:
         context.console.hint(f"this shell is in view {context.view().name}; `exit` leaves it")
-    return exec_verb.perform(context, options, argv)
+    return exec_verb.perform(context, options, argv=None)
 
 
 def _has_view(context: Context) -> bool:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 
-from msgspec import Struct, convert
+from msgspec import Struct, convert, structs
 
 from cowfs.errors import Error
 from cowfs.results import Denial, Executed
@@ -36,6 +36,8 @@ class Job(Struct, frozen=True, kw_only=True):
     confinement: Confinement = _PLAIN
     deadlines: Deadlines = Deadlines()
     lists_changes: bool = True
+    argv_in_image: tuple[str, ...] = ()
+    """If given, it replaces `argv` in a container."""
 
 
 class Runner:
@@ -62,6 +64,8 @@ class Runner:
         with wire.os_errors_translated(), ExitStack() as stack:
             mount = self._hold_mount(stack)
             settings = self._settings(job.confinement)
+            if job.argv_in_image and settings["isolation"].value == "container":
+                job = structs.replace(job, argv=job.argv_in_image)
             warnings, staging = self._stage(job, settings, mount, on_denial)
             stage = stack.enter_context(staging)
             warnings += stage.warnings

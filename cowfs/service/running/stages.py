@@ -9,6 +9,7 @@ from msgspec import Struct
 from cowfs.errors import RefusedError, UnavailableError
 from cowfs.results import Denial
 from cowfs.sandbox.enclosure import Enclosure
+from cowfs.service import inside
 from cowfs.service.registry import Record, Registry
 from cowfs.service.running.enclosing import Enclosures
 from cowfs.service.running.variables import inherited
@@ -48,6 +49,8 @@ def unconfined(
             )
             stage = Stage(keeper, record.mountpoint, environment, [warning])
         else:
+            if cover is not None:
+                environment[inside.VARIABLE] = record.project
             stage = Stage(keeper, record.project, environment)
         yield stage
 
