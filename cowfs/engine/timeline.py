@@ -120,6 +120,8 @@ class Timeline:
     def __init__(self, journal: Journal, log: Log) -> None:
         self._journal = journal
         self._log = log
+        self.undone = 0
+        """How often retired epochs have been made live again."""
         self._load()
 
     def _load(self) -> None:
@@ -313,6 +315,7 @@ class Timeline:
         journal.put(MUTATIONS, b"", first.mutations + newer)
         review = first.review or (self.state.review if keep_newer_points else None)
         self._set(replace(self.state, baseline=first.baseline, review=review))
+        self.undone += 1
         self._load()
 
     def _exclude(self, first: int, last: int) -> None:

@@ -11,9 +11,10 @@ from typing import BinaryIO
 
 from cowfs.engine.trees import Comparison
 from cowfs.review import patch
-from cowfs.review.changes import UNREADABLE, Difference
+from cowfs.review.changes import UNREADABLE, Difference, Placed
 from cowfs.review.versions import Version, versions
 
+_PLAIN = 64 << 10
 _CONTROL = re.compile(rb"[\x00-\x1f\x7f]")
 _USUAL_MODES = ({0o644, 0o755}, {0o664, 0o775})
 _LEFT_OUT = {"large": "too large for a patch", "unreadable": "its content cannot be read"}
@@ -34,6 +35,8 @@ class AnnotatedPatch:
         self.left_out: dict[str, str] = {}
 
     def write(self, each: Difference, sensitive: str | None) -> None:
+        if not sensitive and each.old is None and each.new and self._write_plain(each.new):
+            return
         path = each.latest.path or b"."
         if sensitive:
             self._comment("sensitive", path, sensitive)
@@ -45,6 +48,20 @@ class AnnotatedPatch:
             self._write(None, new)
         else:
             self._write(old, new)
+
+    def _write_plain(self, new: Placed) -> bool:
+        """A quick way for new text files, of which there may be very many. False for others."""
+        path, item = new.path, new.item
+        if not (stat.S_ISREG(item.mode) and 0 < item.size <= _PLAIN) or patch.git_refuses(path):
+            return False
+        try:
+            text = self._trees.new.read(item, 0, item.size)
+        except UNREADABLE:
+            return False
+        if not text or b"\0" in text:
+            return False
+        self._out.write(patch.new_text(path, item.mode, text))
+        return True
 
     def _write(self, old: Version | None, new: Version | None) -> None:
         latest = new or old

@@ -1,7 +1,8 @@
 """The hunks of a unified diff, in memory that does not grow with the number of lines."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from cowfs.review.linediff import Edit, diff_lines, split_lines
 
@@ -12,8 +13,7 @@ _CONTEXT = 3
 _BLOCK = 1 << 16
 
 
-@dataclass(frozen=True, slots=True)
-class _Lines:
+class _Lines(Struct, frozen=True):
     """Two texts from line `skipped` on. One entry may hold many lines, if it is replaced."""
 
     skipped: int
@@ -31,6 +31,11 @@ def hunks(before: bytes, after: bytes) -> Iterator[bytes]:
     lines = _compare(before, after)
     for edits in _group_by_context(lines.edits):
         yield from _hunk(lines, edits)
+
+
+def whole_hunk(text: bytes) -> bytes:
+    """The one hunk of a new text, which must not be empty."""
+    return b"@@ -0,0 +%s @@\n%s" % (_range(0, _count(text)), _signed(b"+", text))
 
 
 def line_counts(before: bytes, after: bytes) -> tuple[int, int]:

@@ -3,8 +3,9 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from io import BytesIO
+
+from msgspec import Struct
 
 # Steps allowed for one pair of texts. What is unresolved when they run out is replaced whole.
 _BASE_STEPS = 500_000
@@ -13,8 +14,7 @@ _STEPS_PER_LINE = 8
 _MAX_DISTANCE = 512
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
+class Edit(Struct, frozen=True, gc=False):
     """`old[old_start:old_end]` gives way to `new[new_start:new_end]`. One side may be empty."""
 
     old_start: int

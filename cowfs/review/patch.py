@@ -8,7 +8,7 @@ from base64 import b85encode
 from string import ascii_letters
 from typing import BinaryIO, Literal
 
-from cowfs.review.hunks import hunks
+from cowfs.review.hunks import hunks, whole_hunk
 from cowfs.review.versions import Version
 
 MAX_BINARY_SIZE = 8 << 20
@@ -54,7 +54,7 @@ def write_patch(
             write_marker(out, old, new)
             return "large" if literals else "binary"
         elif old is None and new and after and not is_binary(before, after):
-            _write_new_text(out, new, after)
+            out.write(new_text(new.path, new.mode, after))
         else:
             _write_changed(out, old, new, before, after)
     return "whole"
@@ -83,28 +83,25 @@ def write_marker(out: BinaryIO, old: Version | None, new: Version | None) -> Non
 
 
 def _write_unchanged(out: BinaryIO, old: Version, new: Version) -> None:
-    if old.path != new.path or _git_mode(old) != _git_mode(new):
+    if old.path != new.path or _git_mode(old.mode) != _git_mode(new.mode):
         out.write(_header(old, new, same_content=True))
         if stat.S_ISLNK(old.mode):
             # Without the mode, git thinks that the link stays, and writes nothing in its place.
             blob = _blob_id(content(old))[:7]
-            out.write(b"index %s..%s %s\n" % (blob, blob, _git_mode(old)))
+            out.write(b"index %s..%s %s\n" % (blob, blob, _git_mode(old.mode)))
 
 
-def _write_new_text(out: BinaryIO, new: Version, text: bytes) -> None:
+def new_text(path: bytes, mode: int, text: bytes) -> bytes:
     """The commonest change by far, in half the time that the general way takes."""
-    label = _quote(b"b/" + new.path)
-    out.write(
-        b"diff --git %s %s\nnew file mode %s\nindex 0000000..%s\n--- /dev/null\n%s"
-        % (
-            label.replace(b"b/", b"a/", 1),
-            label,
-            _git_mode(new),
-            _blob_id(text)[:7],
-            _name_line(b"+++", label),
-        )
+    label = _quote(b"b/" + path)
+    return b"diff --git %s %s\nnew file mode %s\nindex 0000000..%s\n--- /dev/null\n%s%s" % (
+        label.replace(b"b/", b"a/", 1),
+        label,
+        _git_mode(mode),
+        _blob_id(text)[:7],
+        _name_line(b"+++", label),
+        whole_hunk(text),
     )
-    out.writelines(hunks(b"", text))
 
 
 def _write_changed(
@@ -116,7 +113,11 @@ def _write_changed(
     digits = None if binary else 7
     old_id = (_blob_id(before) if old else _NO_BLOB)[:digits]
     new_id = (_blob_id(after) if new else _NO_BLOB)[:digits]
-    mode = b" " + _git_mode(old) if old and new and _git_mode(old) == _git_mode(new) else b""
+    mode = (
+        b" " + _git_mode(old.mode)
+        if old and new and _git_mode(old.mode) == _git_mode(new.mode)
+        else b""
+    )
     out.write(b"index %s..%s%s\n" % (old_id, new_id, mode))
     if binary:
         # The second literal is for `git apply --reverse`.
@@ -129,16 +130,16 @@ def _write_changed(
 def _header(old: Version | None, new: Version | None, *, same_content: bool = False) -> bytes:
     lines = [b"diff --git %s %s" % (_label(b"a/", old or new), _label(b"b/", new or old))]
     if old and new:
-        if _git_mode(old) != _git_mode(new):
-            lines += [b"old mode " + _git_mode(old), b"new mode " + _git_mode(new)]
+        if _git_mode(old.mode) != _git_mode(new.mode):
+            lines += [b"old mode " + _git_mode(old.mode), b"new mode " + _git_mode(new.mode)]
         if old.path != new.path:
             if same_content:
                 lines.append(b"similarity index 100%")
             lines += [b"rename from " + _quote(old.path), b"rename to " + _quote(new.path)]
     elif old:
-        lines.append(b"deleted file mode " + _git_mode(old))
+        lines.append(b"deleted file mode " + _git_mode(old.mode))
     elif new:
-        lines.append(b"new file mode " + _git_mode(new))
+        lines.append(b"new file mode " + _git_mode(new.mode))
     return b"\n".join(lines) + b"\n"
 
 
@@ -151,10 +152,10 @@ def _marker(old: Version | None, new: Version | None) -> bytes:
     return b"Binary files %s and %s differ\n" % (_label(b"a/", old), _label(b"b/", new))
 
 
-def _git_mode(version: Version) -> bytes:
-    if stat.S_ISLNK(version.mode):
+def _git_mode(mode: int) -> bytes:
+    if stat.S_ISLNK(mode):
         return b"120000"
-    return b"100755" if version.mode & stat.S_IXUSR else b"100644"
+    return b"100755" if mode & stat.S_IXUSR else b"100644"
 
 
 def _label(prefix: bytes, version: Version | None) -> bytes:

@@ -2,15 +2,15 @@
 
 import stat
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from cowfs.engine.trees import Comparison, Tree
 from cowfs.review.changes import Difference, Placed
 
 
-@dataclass(frozen=True, slots=True)
-class Version:
+class Version(Struct, frozen=True):
     """A regular file or a symlink, whose content is its target."""
 
     path: bytes

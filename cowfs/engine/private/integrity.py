@@ -24,12 +24,17 @@ class Integrity:
         self._journal = journal
         self._timeline = timeline
         self._commons = commons
+        self._sealed: dict[int, int] = {}
+        """The epoch below which all live layers are sealed, until the next undo."""
 
     def sealing(self) -> Iterator[None]:
-        start = max(self._timeline.baseline.epoch, self._doubted() + 1)
-        for key, layer in self._journal.scan(LAYERS, one(start), one(self._timeline.epoch)):
-            if self._timeline.is_live(number(key)) and self._journal.get(SEALS, key) is None:
+        timeline = self._timeline
+        undone, stop = timeline.undone, timeline.epoch
+        start = max(timeline.baseline.epoch, self._doubted() + 1, self._sealed.get(undone, 0))
+        for key, layer in self._journal.scan(LAYERS, one(start), one(stop)):
+            if timeline.is_live(number(key)) and self._journal.get(SEALS, key) is None:
                 yield from self._seal_layer(key, layer)
+        self._sealed = {undone: stop}
 
     def _seal_layer(self, key: bytes, layer: bytes) -> Iterator[None]:
         for name in entries.names(self._commons.layer(layer)):

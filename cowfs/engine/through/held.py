@@ -16,12 +16,10 @@ UNCLAIMED = b"unclaimed"
 
 def sealing(parts: Parts) -> Iterator[None]:
     """Seal each held file that nobody can reach any more."""
-    for span in parts.timeline.eventful(parts.timeline.baseline.epoch):
-        for key, _ in parts.journal.scan(HOLDS, one(span.start), one(span.stop)):
-            if parts.journal.get(SEALS, key) is None and parts.timeline.is_live(number(key)):
-                with contextlib.suppress(PermissionError):
-                    _seal(parts, key, number(key, 1))
-            yield
+    for key, _ in parts.journal.scan(HOLDS, one(parts.timeline.baseline.epoch)):
+        if parts.timeline.is_live(number(key)) and parts.journal.get(SEALS, key) is None:
+            with contextlib.suppress(PermissionError):
+                _seal(parts, key, number(key, 1))
         yield
 
 

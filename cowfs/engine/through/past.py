@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from cowfs.engine.spans import Spans
@@ -46,8 +47,7 @@ class Former:
         return bool(self.contents) and next(reversed(self.contents.values())).whole
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(Struct, frozen=True, gc=False):
     """Bytes `start` to `end` of a former file, which lie in `extent`."""
 
     start: int
