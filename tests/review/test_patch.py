@@ -5,12 +5,12 @@ import random
 import stat
 import subprocess
 import tempfile
-from dataclasses import replace
 from io import BytesIO
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from cowfs.review.patch import MAX_BINARY_SIZE, MAX_TEXT_SIZE, write_patch
 from cowfs.review.versions import Version
