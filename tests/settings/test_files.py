@@ -18,7 +18,7 @@ from = "Base@Émile"
 group_commit_ms = 5
 quota = "2g"
 history = { count = 7, age = "12h", size = 4096 }
-
+unenforced = "warn"
 [review]
 mode = "risky"
 
@@ -38,6 +38,13 @@ allow = ["CI"]
 mode = "deny"
 allow = ["*.example.org"]
 deny = []
+
+[container]
+image = "debian:12"
+engine = "podman"
+memory = "2g"
+cpus = 1.5
+pids = 64
 """
 SHOUTED = re.sub(
     r'"(private|strict|native|2g|12h|risky|deny|\*\.ex.*g)"', lambda m: m[0].upper(), CLEAN
@@ -71,6 +78,7 @@ def test_every_key_is_read_however_the_file_was_saved(files, config, form):
         "history.count": (7, 8),
         "history.age": (0.5, 8),
         "history.size": (4096, 8),
+        "unenforced": ("warn", 9),
         "review.mode": ("risky", 11),
         "filesystem.allow_write": (["."], 14),
         "filesystem.deny_write": ([".github/**"], 15),
@@ -81,6 +89,11 @@ def test_every_key_is_read_however_the_file_was_saved(files, config, form):
         "network.mode": ("deny", 26),
         "network.allow": (["*.example.org"], 27),
         "network.deny": ([], 28),
+        "container.image": ("debian:12", 31),
+        "container.engine": ("podman", 32),
+        "container.memory": (2 << 30, 33),
+        "container.cpus": (1.5, 34),
+        "container.pids": (64, 35),
     }
 
 

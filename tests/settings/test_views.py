@@ -24,7 +24,7 @@ def test_a_view_keeps_its_settings_when_the_files_break(project, files, config):
         'filesystem.volatile = [".turbo"]'
     )
     with mount(project) as view:
-        assert "restrict nothing: env.allow" in view.warnings[0]
+        assert view.warnings == []
         for path in (files.user, files.project):
             path.write_text("broken")
         os.kill(view.status().pid, signal.SIGKILL)
