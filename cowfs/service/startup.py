@@ -24,7 +24,7 @@ from cowfs_linux import mounts
 from cowfs_linux.mount import Mount
 
 _YOUNG_OBJECTS = 2000
-"""Between two collections. The command, of which this may be a copy, allows far more."""
+"""Between two collections. A command, which this process may have been, allows far more."""
 
 
 class Bell:
@@ -56,6 +56,7 @@ class Serving(msgspec.Struct, frozen=True):
 
 def serve(slot: Slot, on_ready: Callable[[Serving], None]) -> None:
     """Turn this process into the view's daemon. The caller holds the view's lock."""
+    gc.set_threshold(_YOUNG_OBJECTS)
     with wire.os_errors_translated(), ExitStack() as stack:
         record = slot.load()
         process.prepare(record)
@@ -125,7 +126,6 @@ def main(directory: str, lock: int, channel: int) -> int:
         try:
             stores.load_engine(slot.load().mode)
             gc.freeze()
-            gc.set_threshold(_YOUNG_OBJECTS)
             gc.enable()
             if starter.recv(1):
                 serve(slot, lambda serving: tell({"warnings": serving.warnings()}))
