@@ -58,10 +58,12 @@ def test_it_is_listed_as_a_daemon(workspace, project, cowfs):
 
 
 @pytest.mark.unsampled
-@pytest.mark.parametrize("starter", ["api", "command with the project on its path"])
+@pytest.mark.parametrize("starter", ["api", "recovery", "command with the project on its path"])
 def test_other_starters_get_a_new_interpreter(workspace, project, cowfs, starter):
     if starter == "api":
         api.mount(project).close()
+    elif starter == "recovery":
+        workspace.mount().kill_daemon()
     else:
         cowfs("mount", env={"PYTHONPATH": str(project)})
     pid = cowfs.json("status")["pid"]

@@ -5,6 +5,7 @@ VARIABLE is one with `MARK_ROOM` bytes in it, which each fork overwrites with it
 
 import ctypes
 import fcntl
+import functools
 import gc
 import importlib
 import json
@@ -90,6 +91,9 @@ def _serve() -> None:
         for module in pkgutil.walk_packages(path, f"{package}."):
             if not module.name.endswith("__main__"):
                 importlib.import_module(module.name)
+    # A real command starts an interpreter to recover a view, since its threads may be importing.
+    launch = sys.modules["cowfs.service.launch"]
+    launch.launch = functools.partial(launch.launch, split=True)
     gc.freeze()
     gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
