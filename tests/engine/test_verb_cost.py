@@ -35,6 +35,7 @@ def tidy(bench):
 
 def new_file(bench, number):
     bench.do("create", f"a/new{number}")
+    bench.do("node", f"a/new{number}")  # As a kernel would, which then keeps it.
 
 
 def checkpoint(bench, number):

@@ -3,14 +3,16 @@
 import gc
 import os
 import threading
+import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 import cowfs as api
 from cowfs.service import stuck
 from cowfs_linux import mounts
-from tests.support.waiting import comes_true
+from tests.support.waiting import DEADLINE, comes_true
 
 
 @pytest.fixture
@@ -32,6 +34,33 @@ def test_verb_asks_the_mount_once_and_reads_no_mount_table(handle, monkeypatch):
         for _ in range(10):
             handle.checkpoint()
         assert Counter(handle.requests()) - before == {"IOCTL": 10}
+
+
+@pytest.mark.modes("through")
+def test_command_follows_each_change_of_the_environment(handle, monkeypatch):
+    for value in ("first", "second \udcff"):
+        monkeypatch.setenv("WORD", value)
+        assert handle.exec(["printenv", "WORD"]).stdout == os.fsencode(value) + b"\n"
+    monkeypatch.delenv("WORD")
+    assert handle.exec(["printenv", "WORD"]).exit_code == 1
+    monkeypatch.setenv("COWFS_ISOLATION", "nonsense")
+    with pytest.raises(api.UsageError, match="COWFS_ISOLATION"):
+        handle.exec(["true"])
+
+
+def test_space_is_reclaimed_although_the_verbs_never_pause(project, monkeypatch):
+    monkeypatch.setenv("COWFS_HISTORY_COUNT", "1")
+    with api.mount(project) as view:
+        packs = Path(view.status().store, "saved")
+        view.write("README.md", b"first")
+        (first,) = packs.iterdir()
+        view.commit()
+        view.write("README.md", b"second")
+        view.commit()
+        deadline = time.monotonic() + DEADLINE
+        while first.exists():
+            assert time.monotonic() < deadline
+            view.checkpoints()
 
 
 def test_requests_share_one_lookout_which_ends_with_the_handle(handle, monkeypatch):

@@ -11,7 +11,16 @@ class Loop:
     def stop(self) -> None:
         """Make `run` return, and wait until it does."""
     def lend(
-        self, number: int, fd: int, safe_from: int, until: int = ..., allowance: int = ..., maker: int = 0, inode: int = 0, apart: bool = False, /
+        self,
+        number: int,
+        fd: int,
+        safe_from: int,
+        until: int = ...,
+        allowance: int = ...,
+        maker: int = 0,
+        inode: int = 0,
+        apart: bool = False,
+        /,
     ) -> None:
         """Read this node without the GIL, and write it from `safe_from` on unless that is -1:
         before the time `until`, and up to `allowance` bytes. With the thread of its `maker`, it
