@@ -27,7 +27,7 @@ class Tree(Protocol):
     """Valid for as long as the engine's lock is held and nothing is changed."""
 
     found: dict[bytes, Item | None]
-    """Starts empty. `find` keeps its answers here."""
+    """Starts empty. What is known to be at some paths, for `find`."""
 
     @property
     def root(self) -> Item: ...

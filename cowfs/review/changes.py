@@ -152,6 +152,8 @@ class _Search:
 
     def _descend(self, old: Placed, new: Placed, *, everything: bool) -> None:
         trees = self._trees
+        # Ignore rules and git's files are about to be looked for in the same directories.
+        trees.old.found[old.path], trees.new.found[new.path] = old.item, new.item
         names = trees.touched(old.item.key)
         if everything:
             names = {*trees.old.names(old.item), *trees.new.names(new.item)}

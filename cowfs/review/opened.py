@@ -10,9 +10,7 @@ from cowfs.engine.conventions import Conventions
 from cowfs.engine.engine import Engine
 from cowfs.engine.timeline import Point
 from cowfs.errors import Error, UnknownCheckpointError
-from cowfs.results import (
-    Checkpoint,
-)
+from cowfs.results import Checkpoint
 from cowfs.review import severing, texts
 from cowfs.review.rewriting import REWRITE
 

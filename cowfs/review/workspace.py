@@ -3,7 +3,6 @@
 import os
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -24,9 +23,6 @@ from cowfs.review import paths, texts
 from cowfs.review.opened import BASELINE, shown
 from cowfs.review.orders import AbortOrder, CommitOrder, UndoOrder
 from cowfs.review.queries import Queries
-
-if TYPE_CHECKING:
-    pass
 
 LONGEST_NAME = 255
 
