@@ -22,8 +22,8 @@ OF_STATUS = {
     "cowfs.cli": "arguments attendant console context entry examples main render verbs",
     "cowfs.cli.verbs": "status",
     "cowfs.review": "inventory",
-    "cowfs.service": "attendance claim config connection interrupts locations lock messages "
-    "mountpoints registry selection session stores stuck wire",
+    "cowfs.service": "attendance claim config connection inside interrupts locations lock "
+    "messages mountpoints registry selection session stores stuck wire",
     "cowfs.service.config": "setting",
     "cowfs_linux": "mounts",
 }
