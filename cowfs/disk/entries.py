@@ -48,6 +48,16 @@ def status(directory: int, name: bytes) -> os.stat_result:
     return os.lstat(name, dir_fd=directory)
 
 
+def lacks(directory: int, name: bytes) -> bool:
+    """Quicker than a `status` that fails, but also true where that would for another reason."""
+    return not os.access(name, os.F_OK, dir_fd=directory, follow_symlinks=False)
+
+
+def has_xattrs(directory: int, name: bytes) -> bool:
+    """Also true if that cannot be told."""
+    return bool(libc.llistxattr(b"%s/%s" % (through(directory), name), None, 0))
+
+
 def generation(directory: int, name: bytes = b"") -> int:
     """What tells apart two objects that had one inode number; 0 if the filesystem won't say."""
     handle = _Handle.from_buffer_copy(_EMPTY_HANDLE)

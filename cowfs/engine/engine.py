@@ -94,7 +94,8 @@ class Engine(ABC):
     def __exit__(self, *_: object) -> None:
         try:
             self._tidy()
-            self.nodes.trim()
+            if self.nodes.doubtful:
+                self.nodes.trim()
         finally:
             self._lock.release()
 

@@ -35,7 +35,7 @@ class Live:
     ) -> None:
         status = attributes.status(root_fd)
         self.device = status.st_dev
-        self.root = Node(ROOT, stat.S_IFDIR, status.st_ino, entries.generation(root_fd), 0)
+        self.root = Node(ROOT, stat.S_IFDIR, status.st_ino, entries.generation(root_fd), 0, {})
         self.nodes = Nodes(self.root, descriptors.close)
         self.hidden = hidden
         self.true_modes: dict[Node, int] = {}
@@ -91,6 +91,8 @@ class Live:
             return None
         status = self._entry_status(directory, name)
         known = directory.children.get(name)
+        if known is None and status is not None and (met := self._meet(directory, name, status)):
+            return met, status
         if status is None:
             if known is not None:
                 self._lose(directory, name)
@@ -104,6 +106,18 @@ class Live:
             self._caches.stale_entry(node.parent, node.name)
         self.place(node, directory, name)
         return node, status
+
+    def _meet(self, directory: Node, name: bytes, status: os.stat_result) -> Node | None:
+        """Most of what is looked up is an ordinary file that has no node yet."""
+        nodes, inode = self.nodes, status.st_ino
+        is_plain = status.st_nlink == 1 and status.st_dev == self.device
+        if not is_plain or not stat.S_ISREG(status.st_mode) or inode in nodes.by_inode:
+            return None
+        generation = entries.generation(directory.fd, name)
+        node = nodes.add(stat.S_IFREG, inode, generation, status.st_ctime_ns)
+        nodes.place(node, directory, name)
+        node.watched = directory.watched
+        return node
 
     def is_unknown_directory(self, directory: Node, name: bytes) -> bool:
         """Asks without making a node, which would take a watch."""

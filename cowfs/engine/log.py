@@ -57,6 +57,7 @@ class Log:
         self.identify: Callable[[int], Command | None] = lambda pid: None
         """The platform's way to tell what a process or thread is running at this moment."""
         self._homes: dict[Command, int] = {}
+        self._sure_home = 0
 
     def propose(self, op: str, path: bytes | None, pid: int, detail: bytes | None = None) -> None:
         self._journal.propose(ENTRIES, one(self.now), self._entry(op, path, pid, detail))
@@ -79,7 +80,8 @@ class Log:
             line = line[:LONGEST_COMMAND] + _CUT
         home = self._homes.get(command, self.now)
         # A mutation that failed has taken its entry with it.
-        if home < self.now and self._line_at(home) == line:
+        if home < self.now and (home == self._sure_home or self._line_at(home) == line):
+            self._sure_home = home
             return Entry(time.time_ns(), op, path, command.pid, detail, home)
         if len(self._homes) >= _MOST_HOMES:
             self._homes.clear()

@@ -45,51 +45,40 @@ class Caller(Struct, frozen=True, gc=False):
     umask: int
 
 
-class Node:
+class Node(Struct, eq=False):
     """One object. `number` is its name towards an adapter, and is never given out twice."""
 
-    __slots__ = (
-        "access",
-        "aliases",
-        "children",
-        "ctime",
-        "epoch",
-        "fd",
-        "generation",
-        "held",
-        "id",
-        "inode",
-        "kind",
-        "loaned",
-        "lookups",
-        "name",
-        "number",
-        "parent",
-        "pristine",
-        "watched",
-        "written",
-    )
+    number: int
+    kind: int
+    inode: int
+    generation: int
+    ctime: int
+    """Of the version that an adapter may have cached."""
+    children: "dict[bytes, Node]"
+    parent: "Node | None" = None
+    name: bytes = b""
+    aliases: "tuple[tuple[Node, bytes], ...]" = ()
+    """Further hard links."""
+    lookups: int = 0
+    """References that an adapter holds."""
+    fd: int = -1
+    access: int = CLOSED
+    loaned: bool = False
+    id: int = 0
+    """In the journal; 0 until it is looked for there and found, or entered."""
+    epoch: int = 0
+    """The latest in which it was entered."""
+    written: int = 0
+    """The latest epoch in which a write to it was logged."""
+    held: bool = False
+    """The store has a link to it."""
+    watched: bool = False
+    """Outside edits to it will be reported."""
+    pristine: bool = False
+    """A directory made by the view, which nothing else has entered."""
 
-    def __init__(self, number: int, kind: int, inode: int, generation: int, ctime: int) -> None:
-        self.number = number
-        self.kind = kind
-        self.inode = inode
-        self.generation = generation
-        self.ctime = ctime  # Of the version that an adapter may have cached.
-        self.parent: Node | None = None
-        self.name = b""
-        self.aliases: tuple[tuple[Node, bytes], ...] = ()  # Further hard links.
-        self.children = {} if kind == stat.S_IFDIR else _NO_CHILDREN
-        self.lookups = 0  # References that an adapter holds.
-        self.fd = -1
-        self.access = CLOSED
-        self.loaned = False
-        self.id = 0  # In the journal; 0 until it is looked for there and found, or entered.
-        self.epoch = 0  # The latest in which it was entered.
-        self.written = 0  # The latest epoch in which a write to it was logged.
-        self.held = False  # The store has a link to it.
-        self.watched = False  # Outside edits to it will be reported.
-        self.pristine = False  # A directory made by the view, which nothing else has entered.
+    def __repr__(self) -> str:
+        return f"<Node {self.number} {self.path()!r}>"
 
     @property
     def is_directory(self) -> bool:
@@ -121,6 +110,8 @@ class Node:
 
 
 _NO_CHILDREN: dict[bytes, Node] = {}
+_KINDS = {kind: kind for kind in range(0, 1 << 16, 1 << 12)}
+"""So that all nodes of a kind share one number object."""
 
 
 class Nodes:
@@ -135,24 +126,27 @@ class Nodes:
         self.placed: Callable[[Node, Node, bytes], None] | None = None
         """Told of each name that a node gets."""
         self._last_number = ROOT
-        self._doubtful: list[Node] = []
+        self.doubtful: list[Node] = []
 
     def add(self, kind: int, inode: int, generation: int, ctime: int) -> Node:
         self._last_number += 1
-        node = Node(self._last_number, kind, inode, generation, ctime)
+        children = {} if kind == stat.S_IFDIR else _NO_CHILDREN
+        node = Node(self._last_number, _KINDS[kind], inode, generation, ctime, children)
         self.by_number[node.number] = self.by_inode[inode] = node
-        self._doubtful.append(node)
+        self.doubtful.append(node)
         return node
 
     def place(self, node: Node, directory: Node, name: bytes) -> None:
-        if directory.children.get(name) is node:
+        before = directory.children.get(name)
+        if before is node:
             return
-        if node.is_directory:
+        if node.kind == stat.S_IFDIR:
             if node.children and node in directory.lineage():
                 raise failure(errno.ESTALE)  # Moved outside, and our picture is out of date.
             if node.parent is not None:
                 self.unplace(node.parent, node.name)
-        self.unplace(directory, name)
+        if before is not None:
+            self.unplace(directory, name)
         directory.children[name] = node
         if node.parent is None:
             node.parent, node.name = directory, name
@@ -173,16 +167,16 @@ class Nodes:
             node.parent, node.name = rest[0]
         else:
             node.parent = None
-            self._doubtful.append(node)
+            self.doubtful.append(node)
 
     def forget(self, node: Node, count: int) -> None:
         node.lookups -= count
-        self._doubtful.append(node)
+        self.doubtful.append(node)
 
     def trim(self) -> None:
         """Drop the nodes that nobody needs. Call it only between operations."""
-        while self._doubtful:
-            node = self._doubtful.pop()
+        while self.doubtful:
+            node = self.doubtful.pop()
             if node.lookups > 0 or node.number == ROOT or node.number not in self.by_number:
                 continue
             if node.is_directory and node.parent is not None:

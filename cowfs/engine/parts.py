@@ -43,7 +43,7 @@ class CommonParts:
         self.quota = Quota(store, terms.quota)
         self.loans = Loans(store.stamps, self.caches, self.quota, absorb)
         self.descriptors = Descriptors(self.loans.recall)
-        self.user = os.geteuid()
+        self.user, self.group = os.geteuid(), os.getegid()
         self.frozen = False
         """A rewind or a publish is unfinished, so the view must not change."""
         self.on_hold = False

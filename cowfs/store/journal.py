@@ -1,7 +1,6 @@
 """The journal: typed records in LMDB, with the newest in a tail that survives a kill."""
 
 import bisect
-import contextlib
 import heapq
 import itertools
 from collections.abc import Callable, Iterator
@@ -61,7 +60,7 @@ class Journal:
         record: T | None = self._recent.get(key, _ABSENT)
         if record is not _ABSENT:
             return record
-        stored = self._holder(table).get(key)
+        stored = (self._log if table.prefix == LOG_PREFIX else self._database).get(key)
         return None if stored is None else table.decode(stored)
 
     def _holder(self, table: Table[T]) -> Database:
@@ -75,7 +74,8 @@ class Journal:
     def propose(self, table: Table[T], key: bytes, record: T, replaced: T | None = None) -> None:
         """Store a record that describes a mutation which may yet fail: see `revert`."""
         self._replaced.append((table, key, replaced))
-        self.put(table, key, record)
+        key = table.prefix + key
+        self._recent[key] = self._unwritten[key] = record
 
     def scan(
         self, table: Table[T], start: bytes = b"", stop: bytes = _LAST_KEY
@@ -102,20 +102,22 @@ class Journal:
             self._tail.append(_encode(self._unwritten))
             self._unwritten, self._unsynced = {}, True
 
-    @contextlib.contextmanager
-    def aside(self) -> Iterator[None]:
-        """The puts in here are a transaction of their own, ahead of the one that is being put."""
+    def set_aside(self) -> dict[bytes, Any]:
+        """The puts from here to `overtake` are a transaction of their own. Returns those so far."""
         unfinished, self._unwritten = self._unwritten, {}
+        return unfinished
+
+    def overtake(self, unfinished: dict[bytes, Any]) -> None:
+        """Write ahead of the `unfinished` transaction, and go on with that."""
+        ahead = self._unwritten
         try:
-            yield
-            keys = list(self._unwritten) if unfinished else ()
             self.write()
-            for key in keys:
-                unfinished.pop(key, None)
         except OSError:
-            pass  # They are written with the next.
-        finally:
-            self._unwritten = unfinished | self._unwritten
+            unfinished |= ahead  # They are written with the next.
+        else:
+            for key in ahead.keys() & unfinished.keys():
+                del unfinished[key]
+        self._unwritten = unfinished
 
     @property
     def is_synced(self) -> bool:
@@ -134,7 +136,7 @@ class Journal:
         """Write, and fold if the tail is filling up. Call it between operations."""
         if self._tail.end > _FOLD_AT or len(self._unwritten) > 1024:
             self.fold()
-        else:
+        elif self._unwritten:
             self.write()
 
     def fold(self) -> None:

@@ -128,7 +128,8 @@ class Tail:
             self._map = larger
         checksum = zlib.crc32(frame, self._round)
         self._map[self.end : end] = _FRAME.pack(len(frame), checksum) + frame
-        self._end_at(end)
+        self._map[_END : _END + 8] = _word(end)
+        self.end = end
 
     def _end_at(self, end: int) -> None:
         self._map[_END : _END + 8] = _word(end)

@@ -145,7 +145,7 @@ class PrivateEngine(Engine):
         return found
 
     def lend_draft(self, node: Node, status: Status, maker: int) -> None:
-        record = self._parts.live.record(node)
+        record = self._parts.state.object(node.id)
         if node.access == WRITE and not (status.st_mode & PRIVILEGES or record.attributes.xattrs):
             rights = status.st_uid, status.st_gid, 0, status.st_mode
             draft = Draft(self.log.leave_room(), *rights, status.st_atime_ns, 0, record.ctime)
@@ -412,6 +412,7 @@ class PrivateEngine(Engine):
             pass  # They go with their layer.
 
     def _release(self) -> None:
+        self._parts.clock.close()
         self._tidy()
         for object_id in list(self._parts.contents.kept):
             self._parts.contents.let_go(object_id)

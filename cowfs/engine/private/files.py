@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from cowfs.disk import attributes, clock, data, entries
+from cowfs.disk import attributes, data, entries
 from cowfs.disk.attributes import NOW, Moment
 from cowfs.engine.nodes import PRIVILEGES, READ, WRITE, Node, failure
 from cowfs.engine.operations import LONGEST_COPY
@@ -215,7 +215,7 @@ class Files:
         self._set(node, record, new, "chown", pid)
 
     def set_times(self, node: Node, atime: Moment, mtime: Moment, pid: int) -> None:
-        record, now = self._before_attributes(node), clock.now()
+        record, now = self._before_attributes(node), self._parts.clock.now()
 
         def chosen(moment: Moment, before: Time | None) -> Time | None:
             return (

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from cowfs.disk import clock, entries
+from cowfs.disk import entries
 from cowfs.engine.log import making
 from cowfs.engine.nodes import Caller, Node, failure
 from cowfs.engine.operations import Named
@@ -18,6 +18,7 @@ from cowfs.engine.private.copyup import CopyUp
 from cowfs.engine.private.parts import Parts
 from cowfs.engine.private.pinning import pin_for
 from cowfs.engine.private.records import DISTILLED, Attributes, Entry, Object, Place, Stratum
+from cowfs.engine.private.shortcuts import Shortcuts
 from cowfs.engine.trees import Tree
 from cowfs.store.stamps import time_of
 from cowfs.store.table import two
@@ -34,6 +35,7 @@ class Naming:
         self._state = parts.state
         self._copy_up = copy_up
         self._tree = tree
+        self.shortcuts: Shortcuts | None = Shortcuts(parts)
 
     def make(
         self,
@@ -45,6 +47,10 @@ class Naming:
         device: int = 0,
         target: bytes = b"",
     ) -> Named:
+        if self.shortcuts and stat.S_ISREG(mode):
+            path = self._path(directory, name)
+            if made := self.shortcuts.create(directory, name, path, mode, caller):
+                return made
         path = self._free_path(directory, name)
         entry = self._prepare(directory, name, None, filling=True)
         new = self._inherited(
@@ -74,7 +80,7 @@ class Naming:
         return acl.inherit(new, parent, caller.umask)
 
     def _create(self, new: Attributes, *, links: int) -> Node:
-        parts, now = self._parts, time_of(clock.now())
+        parts, now = self._parts, time_of(self._parts.clock.now())
         object_id, epoch = self._state.new_id(), parts.timeline.epoch
         record = Object(
             new, links, (), epoch, time.time_ns(), atime=now, inode=NEW_INODES + object_id
@@ -100,7 +106,7 @@ class Naming:
         record = self._state.object(entry.base)
         if not record.is_directory or record.places:
             return None
-        now, inode = time_of(clock.now()), NEW_INODES + self._state.new_id()
+        now, inode = time_of(self._parts.clock.now()), NEW_INODES + self._state.new_id()
         record = replace(record, attributes=new, ctime=time.time_ns(), mtime=now, inode=inode)
         self._state.put_object(entry.base, record)
         return self._live.node(entry.base)
@@ -116,9 +122,12 @@ class Naming:
         return node, self._live.stat(node)
 
     def unlink(self, directory: Node, name: bytes, pid: int) -> None:
-        path, node = self._path(directory, name), self._existing(directory, name)
-        if node.is_directory:
-            raise failure(errno.EISDIR)
+        path, found = self._path(directory, name), self._live.find(directory, name)
+        if found is None or found[0].is_directory:
+            raise failure(errno.EISDIR if found else errno.ENOENT)
+        if self.shortcuts and self.shortcuts.unlink(directory, name, path, found, pid):
+            return
+        node = found[0]
         self._bind(directory, name, self._prepare(directory, name, node), node, None)
         self._parts.finish("unlink", path, pid)
 
@@ -216,7 +225,7 @@ class Naming:
         new: Node | None,
     ) -> None:
         """Make a name refer to `new` instead of `old`."""
-        mtime = time_of(clock.now())
+        mtime = time_of(self._parts.clock.now())
         live, now, place = self._live, time.time_ns(), Place(directory.id, name)
         subdirectories = 0
         for node, step in ((old, -1), (new, 1)):

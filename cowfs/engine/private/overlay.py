@@ -152,6 +152,8 @@ class Overlay(Live):
     def has_lower(self, directory: Node) -> bool:
         if directory.fd >= 0 or not directory.id:
             return True
+        if self.record(directory).base is None:
+            return False
         try:
             self.fd(directory)
         except OSError as error:

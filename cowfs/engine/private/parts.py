@@ -4,6 +4,7 @@ import errno
 
 from msgspec.structs import replace
 
+from cowfs.disk.clock import Clock
 from cowfs.engine.conventions import Conventions
 from cowfs.engine.nodes import Node, failure
 from cowfs.engine.parts import CommonParts, hidden_name
@@ -33,6 +34,7 @@ class Parts(CommonParts):
         super().__init__(store, conventions, terms, self.absorb)
         hidden = hidden_name(root_fd)
         self.commons = commons
+        self.clock = Clock()
         self.state = state = State(self.journal, self.timeline)
         self.lower = lower = Lower(root_fd, self.journal, self.barriers, hidden)
         self.seen = Sightings(self.journal, lower)
@@ -61,13 +63,16 @@ class Parts(CommonParts):
             return
         steps = steps_of(draft.steps)
         # A recall can come in the middle of a mutation, whose transaction is not yet whole.
-        with self.journal.aside():
+        unfinished = self.journal.set_aside()
+        try:
             self.timeline.count_mutations(self.log.follow(draft))
             if steps != ("write",):
                 rights = replace(record.attributes, mode=draft.mode, uid=draft.uid, gid=draft.gid)
                 mtime = time_of(draft.mtime) if "utime" in steps else None
                 times = {"atime": time_of(draft.atime), "mtime": mtime, "ctime": draft.ctime}
                 self.state.put_object(slot.object, replace(record, attributes=rights, **times))
+        finally:
+            self.journal.overtake(unfinished)
 
     def _flush_layers(self) -> None:
         for node in self.loans.counted:

@@ -77,13 +77,15 @@ class Sightings:
         self._journal.put(SEEN, key, seen)
         self._journal.put(SEEN_AT, digest(path), seen)
 
-    def _last(self, path: bytes) -> Seen | None:
-        seen: Seen | None = self._journal.get(SEEN, self._key(path))
+    def _last(self, path: bytes, directory: int = 0) -> Seen | None:
+        key = one(directory) + path.rpartition(b"/")[2] if directory else self._key(path)
+        seen: Seen | None = self._journal.get(SEEN, key)
         return seen or self._journal.get(SEEN_AT, digest(path))
 
-    def others(self, path: bytes, base: Base) -> list[Seen]:
-        """What the view last read here, unless it has read this very version."""
-        seen = self._last(path)
+    def others(self, path: bytes, base: Base, directory: int = 0) -> list[Seen]:
+        """What the view last read here, unless it has read this very version. The inode number of
+        its `directory` saves a look."""
+        seen = self._last(path, directory)
         linked = self._journal.get(SEEN, one(base.inode)) if seen and base.links > 1 else None
         found = [each for each in (seen, linked) if each is not None]
         return [] if any((e.inode, e.stamp) == (base.inode, base.stamp) for e in found) else found

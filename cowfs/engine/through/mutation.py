@@ -35,7 +35,16 @@ REWIND = -1
 class Mutation:
     """Declare what will change, call `start`, make the system call, and leave the block."""
 
-    __slots__ = ("_bindings", "_nodes", "_parts", "_pid", "_started", "made", "statuses")
+    __slots__ = (
+        "_bindings",
+        "_nodes",
+        "_parts",
+        "_pid",
+        "_started",
+        "is_noted",
+        "made",
+        "statuses",
+    )
 
     def __init__(self, parts: Parts, pid: int) -> None:
         self._parts = parts
@@ -43,6 +52,8 @@ class Mutation:
         self._nodes: dict[int, Node] = {}
         self._bindings: list[Binding] = []
         self._started = False
+        self.is_noted = False
+        """The caller has brought nodes and records in line itself."""
         self.made: Node | None = None
         self.statuses: dict[Node, os.stat_result] = {}
         """Of the nodes concerned, afterwards."""
@@ -111,6 +122,12 @@ class Mutation:
             parts.images.save_name(directory.id, name, known)
         self._bindings.append(Binding(directory.id, name, known.child, after, made))
 
+    def declare(self, binding: Binding, *nodes: Node) -> None:
+        """In place of `bind`, for a caller that has observed and saved what it needs."""
+        self._bindings.append(binding)
+        for node in nodes:
+            self._nodes[node.id] = node
+
     def start(
         self,
         op: str | None,
@@ -151,8 +168,9 @@ class Mutation:
         try:
             if error is None:
                 parts.journal.keep()
+            if error is None and not self.is_noted:
                 self.made = take_note(parts, self._bindings, self._nodes, self.statuses)
-            changed = self._started and self._restamp()
+            changed = self.is_noted or (self._started and self._restamp())
         finally:
             parts.live.changing = False
             if self._started and (parts.barriers.strict or self._pid == REWIND):

@@ -14,6 +14,7 @@ from cowfs.engine.operations import Named
 from cowfs.engine.through.images import SMALL
 from cowfs.engine.through.mutation import REWIND, Mutation
 from cowfs.engine.through.parts import Parts
+from cowfs.engine.through.shortcuts import Shortcuts
 
 
 class Naming:
@@ -22,6 +23,7 @@ class Naming:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self._live = parts.live
+        self.shortcuts: Shortcuts | None = Shortcuts(parts)
 
     def make(
         self,
@@ -35,8 +37,12 @@ class Naming:
         object_id: int = 0,
     ) -> Named:
         """Create an object of the type in `mode`. A rewind passes the id that it had before."""
-        path = self._free_path(directory, name, caller.pid)
-        mode = self._masked(directory, mode, caller)
+        pid, mode = caller.pid, self._masked(directory, mode, caller)
+        if self.shortcuts and stat.S_ISREG(mode) and pid != REWIND and not self._is_other(caller):
+            path = self._path(directory, name, pid)
+            if path and (made := self.shortcuts.create(directory, name, path, mode, pid)):
+                return made[0], self._live.shown(*made)
+        path = self._free_path(directory, name, pid)
         fd = -1
         try:
             with Mutation(self._parts, caller.pid) as mutation:
@@ -98,6 +104,9 @@ class Naming:
         if found[0].is_directory:
             raise failure(errno.EISDIR)
         try:
+            path = self._path(directory, name, pid) if hold and pid != REWIND else None
+            if path and self.shortcuts and self.shortcuts.unlink(directory, name, path, found, pid):
+                return
             self._unlink(directory, name, found, pid, hold, copy=False)
         except OSError as error:
             if error.errno != errno.EXDEV:
@@ -325,7 +334,7 @@ class Naming:
         return mode
 
     def _is_other(self, caller: Caller) -> bool:
-        return not self._parts.user and (caller.uid != 0 or caller.gid != os.getegid())
+        return not self._parts.user and (caller.uid != 0 or caller.gid != self._parts.group)
 
     def _hand_over(self, directory: Node, name: bytes, caller: Caller) -> None:
         """Root's daemon creates on behalf of other users too."""
