@@ -1,5 +1,6 @@
 import os
 import tempfile
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -96,6 +97,20 @@ def private(tmp_path):
     for bench in made:
         bench.close()
     assert len(os.listdir("/proc/self/fd")) <= descriptors, "a descriptor leaked"
+
+
+@pytest.fixture
+def benches(tmp_path):
+    """Makes views in either mode, each of a project of its own."""
+    with ExitStack() as stack:
+
+        def make(mode, name):
+            (tmp_path / name).mkdir()
+            kind = PrivateBench if mode == "private" else Bench
+            bench = kind(tmp_path / name / "project", tmp_path / name / "store")
+            return stack.enter_context(closing(bench))
+
+        yield make
 
 
 def _bench(tmp_path, stores):

@@ -59,7 +59,8 @@ DECODED = {
     "TMPFILE": ("IIII", 0, None),
 }
 OTHERS = {"INIT": "IIIII", "IOCTL": "QIIQII", "FORGET": "Q", "BATCH_FORGET": "II" + "QQ" * 300}
-_ON_LOAN = ("READ", "WRITE", "LSEEK")
+_ON_LOAN = ("READ", "WRITE", "LSEEK", "GETATTR", "SETATTR", "GETXATTR", "RELEASE")
+_MAKER = os.getpid()
 _SILENT = ("FORGET", "BATCH_FORGET")
 
 
@@ -140,6 +141,10 @@ def draft(random, name):
         random.randbytes(random.choice([0, 1, 9, 255])).replace(b"\0", b"/") for _ in range(names)
     ]
     data = b""
+    if name == "SETATTR":  # Mode, owner or times alone are what the loop may do by itself.
+        values[0] = random.choice([1, 6, 32, 48, 176, values[0]])
+    if name == "GETXATTR":
+        tail = random.choice([tail, [b"security.capability"]])
     if counter is not None:
         data = random.randbytes(random.choice([0, 1, 100, 4096, 9000]))
         values[counter] = random.choice([len(data)] * 4 + [len(data) + 1, values[counter]])
@@ -179,7 +184,8 @@ def exchange(random, kernel, handlers, unique):
     code = _CODES.get(name) or random.choice([0, 63, 64, 4096, (1 << 32) - 1])
     body, node = mutate(random, draft(random, name)), random.choice([0, 1, 2, number(random)])
     length = random.choice([_IN.size + len(body), number(random, 32)])
-    head = _IN.pack(length, code, unique, node, *(number(random, 32) for _ in range(3)))
+    caller = number(random, 32), number(random, 32), random.choice([_MAKER, number(random, 32)])
+    head = _IN.pack(length, code, unique, node, *caller)
     handlers.calls.clear()
     if random.random() < 0.01:
         kernel.send(head[: random.randrange(1, _IN.size)])
@@ -234,7 +240,10 @@ def main(seed, count):
         status = os.fstat(file)
         stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
         struct.pack_into("=4Q", stamps, node * 64, node, *stamp)
-        loop.lend(node, file, handlers.random.choice([-1, 0, 0, 4096]))
+        struct.pack_into("=I", stamps, (512 + node) * 64 + 16, 0)
+        choose, endless = handlers.random.choice, (1 << 64) - 1
+        draft = choose([0, _MAKER]), node, choose([False, True])
+        loop.lend(node, file, choose([-1, 0, 0, 4096]), endless, endless, *draft)
 
     handlers.lend = lend
     server = threading.Thread(target=loop.run, args=[handlers], daemon=True)

@@ -1,4 +1,4 @@
-/* Preloaded into a test's daemon, to spoil one write or sync that the C extension makes.
+/* Preloaded into a test's daemon, to spoil one write, change or sync that the C extension makes.
  * TEST_FAULT_ORDER names a file that holds a `struct order`, which test_faults.py fills in. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -9,16 +9,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum call { NONE, WRITE, FSYNC, FDATASYNC };
+enum call { NONE, WRITE, FSYNC, FDATASYNC, CHMOD, CHOWN, UTIME };
 
 static struct order {
     atomic_int call; /* Becomes NONE when the fault strikes. */
     int passing;     /* Such calls to let through first. */
-    int part;        /* The bytes that are written all the same; for a sync, whether it is done. */
+    int part;        /* The bytes that are written all the same; for others, whether it is done. */
     int error;
     int kill;
 } *order;
@@ -64,4 +65,16 @@ int fsync(int fd) { return sync_by(SYS_fsync, fd, strikes(FSYNC, __builtin_retur
 
 int fdatasync(int fd) {
     return sync_by(SYS_fdatasync, fd, strikes(FDATASYNC, __builtin_return_address(0)));
+}
+
+#define CHANGE(call, ...)                                                                          \
+    (int)(!strikes(call, __builtin_return_address(0)) ? syscall(__VA_ARGS__)                       \
+                                                      : spoil(order->part ? syscall(__VA_ARGS__) : 0))
+
+int fchmod(int fd, mode_t mode) { return CHANGE(CHMOD, SYS_fchmod, fd, mode); }
+
+int fchown(int fd, uid_t uid, gid_t gid) { return CHANGE(CHOWN, SYS_fchown, fd, uid, gid); }
+
+int futimens(int fd, const struct timespec times[2]) {
+    return CHANGE(UTIME, SYS_utimensat, fd, NULL, times, 0);
 }

@@ -19,7 +19,7 @@ from tests.support.syscalls import fails_with, opened
 
 PAGE = mmap.PAGESIZE
 DATA = b"spoiled!" * (PAGE // 2)
-WRITE, FSYNC, FDATASYNC = 1, 2, 3
+WRITE, FSYNC, FDATASYNC, CHMOD, CHOWN, UTIME = range(1, 7)
 _ATTEMPTS = 50
 _DEAD_MOUNT = (errno.ENOTCONN, errno.ECONNABORTED)
 
@@ -63,6 +63,11 @@ SYNCS = {
     "fsync": ("small", os.fsync, FSYNC),
     "fdatasync": ("small", os.fdatasync, FDATASYNC),
     "fsync-directory": (".", os.fsync, FSYNC),
+}
+STEPS = {
+    "chmod": (CHMOD, lambda file: os.fchmod(file, 0o400)),
+    "chown": (CHOWN, lambda file: os.fchown(file, -1, os.getegid())),
+    "utime": (UTIME, lambda file: os.utime(file, (1, 1))),
 }
 
 
@@ -153,6 +158,19 @@ class Rig:
             os.pwrite(file, bytes(PAGE), size)
             return self.strike(WRITE, fault, pages.flush)
 
+    def step(self, call, step, fault):
+        """The engine tries again what the loop has failed at."""
+        pid = self.handle.status().pid
+        for _ in range(_ATTEMPTS):
+            with opened(self.view.path / "new", os.O_RDWR | os.O_CREAT) as file:
+                struck, outcome = self.strike(call, fault, lambda: step(file))
+            if struck:
+                break
+            self.handle.abort()
+        assert struck, "the loop never took the step"
+        assert outcome.errno in _DEAD_MOUNT if fault.kill else outcome is None
+        self.assert_holds_and_aborts("new", b"", fault, pid)
+
     def sync(self, name, sync, call, fault):
         pid = self.handle.status().pid
         (self.view.path / "small").write_bytes(DATA)
@@ -173,6 +191,8 @@ def test_failed_native_call_leaves_what_it_reports_and_abort_is_exact(
     cases += [(act, f) for f in FAULTS if f not in ("short", "kill-within") for act in SYNCS]
     if mode == "private":  # There the engine makes every write to a large file.
         cases = [case for case in cases if case[0] != "append-to-large"]
+    else:  # In a private view a step is no system call.
+        cases += [(act, f) for f in ("EIO", "kill-before", "kill-after") for act in STEPS]
     if not request.config.option.long:  # Each kill costs a new daemon.
         kills = [case for case in cases if FAULTS[case[1]].kill]
         cases = [case for case in cases if case not in kills] + kills[
@@ -183,6 +203,8 @@ def test_failed_native_call_leaves_what_it_reports_and_abort_is_exact(
             try:
                 if act in WRITES:
                     rig.write(WRITES[act], FAULTS[fault])
+                elif act in STEPS:
+                    rig.step(*STEPS[act], FAULTS[fault])
                 else:
                     rig.sync(*SYNCS[act], FAULTS[fault])
             except Exception as error:

@@ -82,10 +82,9 @@ class Shortcuts:
         if not is_plain or node.epoch == epoch or status.st_dev != parts.store_device:
             return False
         record, holder = ledger.record(node), self._undisturbed(directory, name)
-        is_known = record is not None and (record.token or record.stamp != stamp_of(status))
-        if holder is None or holder.born == epoch or is_known or node.held:
+        if holder is None or holder.born == epoch or node.held:
             return False
-        if record is not None and record.born == epoch:
+        if record and (record.born == epoch or record.token or record.stamp != stamp_of(status)):
             return False
         with Mutation(parts, pid) as mutation:
             known = ledger.observe_name(directory, name, found)
@@ -122,16 +121,15 @@ class Shortcuts:
         epoch = parts.timeline.epoch
         if directory.epoch != epoch or self._live.true_modes:
             return None
-        if name in parts.conventions.distilled_names or directory.loaned:
+        if name in parts.conventions.distilled_names:
             return None
         record = self._journal.get(OBJECTS, one(directory.id))
         status = attributes.status(self._live.fd(directory))
         if record is None or record.stamp != stamp_of(status) or record.inode != directory.inode:
             return None
-        has_image = record.born == epoch or self._journal.get(
-            OBJECT_IMAGES, two(epoch, directory.id)
-        )
-        return record if has_image and directory.ctime == status.st_ctime_ns else None
+        if record.born != epoch and not self._journal.get(OBJECT_IMAGES, two(epoch, directory.id)):
+            return None
+        return record if directory.ctime == status.st_ctime_ns else None
 
     def _restamp(self, directory: Node, record: Object) -> None:
         status = attributes.status(directory.fd)
