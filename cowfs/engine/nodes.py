@@ -96,8 +96,9 @@ class Node(Struct, eq=False):
 
     def spoil(self) -> None:
         """Something other than the view's new work has entered here."""
-        for directory in self.lineage():
-            directory.pristine = False
+        node: Node | None = self
+        while node is not None:
+            node.pristine, node = False, node.parent
 
     def path(self, name: bytes | None = None) -> bytes | None:
         """The path of this node or of a name in it; None if it is not in the tree."""
@@ -161,7 +162,7 @@ class Nodes:
         node = directory.children.pop(name, None)
         if node is None:
             return
-        rest = tuple(place for place in node.places() if place != (directory, name))
+        rest = node.aliases and tuple(each for each in node.places() if each != (directory, name))
         node.aliases = rest[1:]
         if rest:
             node.parent, node.name = rest[0]
