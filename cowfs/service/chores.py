@@ -47,7 +47,7 @@ class Chore:
         self._is_due = False
 
     def request(self) -> None:
-        """From whichever thread has the turn."""
+        """From any thread."""
         if not self._is_due:
             self._is_due = True
             self._loop.run_sync_soon(self._wake)

@@ -85,10 +85,13 @@ class Daemon:
                 raise EOFError
             client.announce_start()
             outcome = self._attempt(call)
+        try:
+            client.send(outcome)
+        finally:
+            # Only now, since this may wake another thread.
             if verbs.leaves_garbage(call.request):
                 self._reclaiming.request()
             self._sealing.request()
-        client.send(outcome)
 
     def _attempt(self, call: verbs.Call) -> verbs.Reply | Error:
         try:

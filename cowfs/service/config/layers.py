@@ -150,7 +150,9 @@ def policy(registry: Registry, path: str) -> Layer:
 
 
 def states_policy(settings: Layer) -> bool:
-    return any(settings[name].source != "default" for name in POLICY)
+    """That there is to be no isolation is no rule."""
+    stated = (name for name in POLICY if settings[name].source != "default")
+    return any((name, settings[name].value) != ("isolation", "none") for name in stated)
 
 
 def _allows_every_host(name: str, users: Layer) -> bool:

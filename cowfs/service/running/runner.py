@@ -25,6 +25,7 @@ from cowfs.service.session import Session
 _LONGEST_LINE = 4096
 _MOST_DENIALS = 200
 _PLAIN = Confinement()
+_UNCONFINED = (_PLAIN, Confinement(isolation="none"))
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -47,7 +48,7 @@ class Runner:
         self._session = session
         self._enclosures = Enclosures()
         self._plain: tuple[object, Layer] = None, {}
-        """The settings of a command without flags, after what they were made from."""
+        """The settings of the last command that asked for nothing, after what they were made from."""
 
     def run(
         self, job: Job, attachment: Attachment, warn: Callable[[str], None] = lambda _: None
@@ -125,12 +126,12 @@ class Runner:
         session = self._session
         from_file = layers.policy(session.registry, asked.policy) if asked.policy else {}
         record = session.record
-        origins = record, inherited()
+        origins = record, inherited(), asked
         known_origins, settings = self._plain
-        if asked != _PLAIN or origins != known_origins:
+        if origins != known_origins:
             base = layers.of_view(record)
             settings = confinement.settings(base, from_file, asked, record.project)
-            if asked == _PLAIN:
+            if asked in _UNCONFINED:
                 self._plain = origins, settings
         return dict(settings)
 
@@ -140,7 +141,7 @@ class Runner:
         record, asked = self._session.record, job.confinement
         place = (self._enclosures, record, self._session.registry, mount)
         plain = stages.unconfined(*place, may_bypass=asked.allow_bypass)
-        if asked == _PLAIN and not layers.states_policy(settings):
+        if asked in _UNCONFINED and not layers.states_policy(settings):
             return [], plain
         from cowfs.service.running import confined, planning, shortfalls
 
