@@ -21,7 +21,9 @@ class Terminal:
         self._usual = termios.tcgetattr(self._secondary)
         self._output = b""
         self._answered = self._expected = 0
-        env = {**cli.env, "TERM": "xterm", "NO_COLOR": ""}
+        # readline exports a size to pytest's workers, and curses would prefer it to the terminal's.
+        env = {name: value for name, value in cli.env.items() if name not in ("LINES", "COLUMNS")}
+        env |= {"TERM": "xterm", "NO_COLOR": ""}
         if argv:
             self._process = start_on(self._secondary, argv, cli.cwd, env)
         else:
