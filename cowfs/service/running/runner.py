@@ -48,7 +48,7 @@ class Runner:
         self._session = session
         self._enclosures = Enclosures()
         self._plain: tuple[object, Layer] = None, {}
-        """The settings of the last command that asked for nothing, after what they were made from."""
+        """What the last unconfined command had its settings from, and those settings."""
 
     def run(
         self, job: Job, attachment: Attachment, warn: Callable[[str], None] = lambda _: None
