@@ -6,15 +6,15 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from types import TracebackType
-from typing import TYPE_CHECKING, BinaryIO, Self, Unpack, get_args
+from typing import TYPE_CHECKING, BinaryIO, Self, Unpack
 
 from msgspec import convert
 
-from cowfs.api import history
+from cowfs.api import history, references
 from cowfs.api.diff import Diff
-from cowfs.api.due import is_due
 from cowfs.api.excerpts import Excerpts
-from cowfs.errors import DamagedStoreError, Error, PathError, UsageError
+from cowfs.api.reviews import Reviews
+from cowfs.errors import DamagedStoreError, Error, UsageError
 from cowfs.results import (
     Aborted,
     Change,
@@ -28,14 +28,12 @@ from cowfs.results import (
     ExportedPatch,
     LogEntry,
     Problem,
-    Review,
-    ReviewKind,
     Side,
     Undone,
     Updated,
 )
 from cowfs.service import messages
-from cowfs.service.locations import StrPath, holds, resolve, umask
+from cowfs.service.locations import StrPath, resolve, umask
 from cowfs.service.messages import Status
 from cowfs.service.session import Session
 
@@ -51,37 +49,6 @@ MOST_OUTPUT = 16 << 20
 
 # How much of a view's name its forks keep, so that theirs stay within the limit.
 _FORK_STEM = 48
-
-
-class Reviews:
-    """`view.review`: scopes that decide how far a plain `abort` rewinds."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-
-    def begin(self, kind: ReviewKind | None = None, label: str | None = None) -> Review:
-        """Open a review. If one is open already, its earlier checkpoint stays the anchor.
-
-        The kind defaults to the view's review mode.
-        """
-        kind = self._session.current_record().review_mode if kind is None else kind
-        if kind not in get_args(ReviewKind):
-            choices = ", ".join(get_args(ReviewKind))
-            raise UsageError(f"unknown kind of review {kind!r}", hint=f"choose from {choices}")
-        return convert(self._session.call(messages.BeginReview(kind, label)), Review)
-
-    def skip(self) -> Review | None:
-        """Leave the open review undecided. None if there is none."""
-        result = self._session.call(messages.SkipReview())
-        return None if result is None else convert(result, Review)
-
-    def due(self, tool: str | None = None) -> bool:
-        """Whether to ask the person now: after a call of `tool`, or with None at a task's end.
-
-        An open review's kind goes before the view's review mode. A call is taken to have started
-        at the latest checkpoint, so `begin` before each.
-        """
-        return is_due(self._session, tool)
 
 
 class View:
@@ -215,7 +182,9 @@ class View:
     ) -> messages.Diff:
         if review and start is not None:
             raise UsageError("a diff starts at a checkpoint or at the review, not at both")
-        return messages.Diff(_reference(start), _reference(end), review, self._under(paths))
+        return messages.Diff(
+            references.checkpoint(start), references.checkpoint(end), review, self._under(paths)
+        )
 
     def export_patch(self, file: StrPath | BinaryIO, *, everything: bool = False) -> ExportedPatch:
         """Write the pending changes as a patch for `git apply`, whole however large they are.
@@ -325,7 +294,9 @@ class View:
             mode="private",
             durability=record.durability,
             provider=record.provider,
-            from_=self.name if checkpoint is None else f"{self.name}@{_reference(checkpoint)}",
+            from_=self.name
+            if checkpoint is None
+            else f"{self.name}@{references.checkpoint(checkpoint)}",
         )
         return View(mounting.mount(self._session.registry, order), owns_mount=True)
 
@@ -351,7 +322,13 @@ class View:
         if force and keep_outside:
             raise UsageError("outside edits can be overwritten or kept, not both")
         request = messages.Abort(
-            _reference(to), everything, force, keep_outside, dry_run, self._under(paths), touch
+            references.checkpoint(to),
+            everything,
+            force,
+            keep_outside,
+            dry_run,
+            self._under(paths),
+            touch,
         )
         aborted = convert(self._session.call(request), Aborted)
         if not dry_run:
@@ -427,32 +404,7 @@ class View:
             )
 
     def _under(self, paths: Iterable[StrPath]) -> tuple[str, ...]:
-        under = tuple(
-            map(self._relative, [paths] if isinstance(paths, str | os.PathLike) else paths)
-        )
-        return () if "." in under else under
+        return references.under(self._session.record, paths)
 
     def _relative(self, path: StrPath) -> str:
-        text = os.fspath(path)
-        try:
-            if not text or b"\0" in os.fsencode(text):
-                raise PathError(f"{text!r} is not a path")
-        except UnicodeEncodeError:
-            raise PathError(f"{text!r} is not a path") from None
-        relative = os.path.normpath(text)
-        if os.path.isabs(relative):
-            record = self._session.record
-            parent, name = os.path.split(relative)
-            for spelling in (relative, os.path.join(os.path.realpath(parent), name)):
-                for root in (record.mountpoint, record.project):
-                    if holds(root, spelling):
-                        return os.path.relpath(spelling, root)
-        elif relative.split("/")[0] != "..":
-            return relative
-        raise PathError(f"{text} is outside the view")
-
-
-def _reference(checkpoint: CheckpointLike | None) -> str | None:
-    if checkpoint is None:
-        return None
-    return str(checkpoint.id if isinstance(checkpoint, Checkpoint) else checkpoint)
+        return references.relative(self._session.record, path)

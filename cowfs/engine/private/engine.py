@@ -213,6 +213,8 @@ class PrivateEngine(Engine):
         return self._publisher.plan(side, portion)
 
     def commit(self, side: Side | None, order: Committing) -> tuple["Actions", Rulings]:
+        from cowfs.engine.private.publishing import knowledge
+
         verify.require_sound(self._parts, order.portion)
         tokens = self._inheritance.tokens() if order.portion is None else []
         with contextlib.closing(Reconciler(self._parts)) as reconciler:
@@ -222,7 +224,7 @@ class PrivateEngine(Engine):
             self._parts.lower.release()
             if not self.barriers.strict and len(self._published) <= MOST_FLUSHED:
                 self._published.update(actions.files, rulings.written, [b""])
-            self._note_seen(actions)
+            knowledge.note_seen(self._parts, actions)
             self._finish_commit(order, reconciler, [*actions.adjusted, *rulings.written])
         self.save()
         return actions, rulings
@@ -284,15 +286,6 @@ class PrivateEngine(Engine):
         undoable = super().collect(everything=everything)
         self._publisher.collect(everything=everything)
         return undoable
-
-    def _note_seen(self, actions: "Actions") -> None:
-        """The view knows what it published, and has yet to read what came out otherwise."""
-        for path, before in actions.retouched.items():
-            self._parts.seen.carry(path, before)
-        for path in actions.files:
-            self._parts.seen.note_path(path)
-        for path in actions.adjusted:
-            self._parts.seen.doubt(path)
 
     def update(self, pid: int) -> "Actions":
         """What it changes can be aborted, to the checkpoint that it makes first."""
@@ -370,30 +363,12 @@ class PrivateEngine(Engine):
         if not self._publisher.was_published():
             self._publisher.forget()
             return
-        from cowfs.engine.private.publishing.outline import Outline
+        from cowfs.engine.private.publishing import knowledge
 
-        reconciler, state = Reconciler(self._parts), self._parts.state
+        reconciler = Reconciler(self._parts)
         order = self.store.journal.get(COMMITTING, b"") or Committing(None, 0)
-        published = Outline(state, order.portion).entries.values()
-        for entry in (entry for names in published for entry in names.values() if entry.base):
-            path = self._parts.lower.path(state, entry.base)
-            if self._came_out_otherwise(entry.child, path):
-                self._parts.seen.doubt(path)
-            else:
-                self._parts.seen.note_path(path)
+        knowledge.infer_seen(self._parts, order.portion)
         self._finish_commit(order, reconciler, [])
-
-    def _came_out_otherwise(self, object_id: int, path: bytes) -> bool:
-        """As after a merge. What is published as it is keeps its size and mtime."""
-        parts = self._parts
-        record = parts.state.object(object_id) if object_id else None
-        if record is None or not record.strata:
-            return False
-        mine = parts.live.appearance.status(parts.state, object_id, record)
-        found = parts.lower.status(path)
-        if mine is None or found is None:
-            return True
-        return (mine.st_size, mine.st_mtime_ns) != (found.st_size, found.st_mtime_ns)
 
     def _finish_undo(self, undoing: Undoing) -> None:
         prior = undoing.verbs[0].prior
