@@ -18,7 +18,7 @@ ENGINE = {"trio", "lmdb", "cowfs.engine", "cowfs.store", "cowfs_linux._native"}
 COSTLY = {"dataclasses", "inspect", "logging", "pathlib", "shutil", "subprocess", "tempfile"}
 OF_STATUS = {
     "cowfs": "api cli errors results review service",
-    "cowfs.api": "diff due excerpts history view views",
+    "cowfs.api": "diff due excerpts history references reviews view views",
     "cowfs.cli": "arguments attendant console context entry examples main render verbs",
     "cowfs.cli.verbs": "status",
     "cowfs.review": "inventory",

@@ -1,4 +1,4 @@
-"""After a publish, the view knows what it published, and has yet to read what came out otherwise."""
+"""After a publish, the view knows what it published, but has yet to read what was merged."""
 
 from cowfs.engine.private.parts import Parts
 from cowfs.engine.private.publishing.actions import Actions
