@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Callable
 
-from cowfs.disk import attributes, entries
+from cowfs.disk import attributes, data, entries
 from cowfs.engine.caches import Caches
 from cowfs.engine.descriptors import Descriptors
 from cowfs.engine.nodes import LOCATE, ROOT, WRITE, Adjusted, Node, Nodes, Status, failure
@@ -195,6 +195,26 @@ class Live:
             if found is not None and found[0] is node:
                 return found[1]
         return self.refresh(node) if node.held else None
+
+    def read_small(self, node: Node, length: int) -> tuple[bytes, os.stat_result] | None:
+        """All of a closed file, if it is as it was last seen and no longer than `length`.
+
+        The kernel then keeps it, so a descriptor would only push a useful one out of the cache.
+        """
+        directory = node.parent
+        if node.fd >= 0 or directory is None or directory.fd < 0:
+            return None
+        try:
+            fd = entries.open_entry(self._descriptors.use(directory), node.name, entries.READ)
+        except OSError:
+            return None
+        try:
+            status = attributes.status(fd)
+            is_same = (status.st_ino, status.st_ctime_ns) == (node.inode, node.ctime)
+            is_small = status.st_size <= length and stat.S_ISREG(status.st_mode)
+            return (data.read(fd, 0, length), status) if is_same and is_small else None
+        finally:
+            entries.close(fd)
 
     def fd(self, node: Node, access: int = LOCATE) -> int:
         if node.access >= access:

@@ -78,10 +78,11 @@ class Database:
 
     def write(self, changes: dict[bytes, bytes | None]) -> None:
         """Store, or for None delete, all of these or none."""
+        crc = zlib.crc32
         sealed = [
-            (key, zlib.crc32(value, zlib.crc32(key)).to_bytes(4, "big") + value)
-            for key, value in sorted(changes.items())
-            if value is not None
+            (key, crc(value, crc(key)).to_bytes(4) + value)
+            for key in sorted(changes)
+            if (value := changes[key]) is not None
         ]
         deleted = [key for key, value in changes.items() if value is None]
         self._reader.abort()  # Growing the map invalidates readers.

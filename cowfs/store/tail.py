@@ -11,7 +11,7 @@ SIZE = 384 << 10
 # The header has four words of 40 bits, each with a checksum above them, and the mark between.
 # The end is stored last and in one piece, which makes an append all or nothing under a kill.
 _END, _ROUND, _MARK, _SIZES, _FRAMES = 0, 8, 16, (32, 40), 48
-_WORD_BITS = 40
+_WORD, _WORD_BITS = struct.Struct("<Q"), 40
 # The mark of an open journal: the disk's attachment, and in strict mode where the latest two
 # barriers ended. A checksum follows.
 _OPEN = struct.Struct("<III")
@@ -26,8 +26,7 @@ def adapt_copy(fd: int) -> None:
 
 
 def _word(value: int) -> bytes:
-    plain = value.to_bytes(5, "little")
-    return plain + (zlib.crc32(plain) >> 8).to_bytes(3, "little")
+    return _WORD.pack(zlib.crc32(value.to_bytes(5, "little")) >> 8 << _WORD_BITS | value)
 
 
 class Tail:

@@ -378,11 +378,14 @@ class PrivateEngine(Engine):
             self._end_undoing()
 
     def _tidy(self) -> None:
-        self._parts.contents.release()
-        self._parts.lower.release()
-        self._live.true_modes.clear()
+        parts = self._parts
+        parts.contents.release()
+        parts.lower.release()
+        if self._live.true_modes:
+            self._live.true_modes.clear()
         try:
-            self._parts.unflushed.delete_doomed()
+            if parts.barriers.strict:
+                parts.unflushed.delete_doomed()
         except OSError:
             pass  # They go with their layer.
 

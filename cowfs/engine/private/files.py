@@ -40,6 +40,10 @@ class Files:
         self._naming = naming
 
     def read(self, node: Node, offset: int, length: int) -> bytes:
+        if not (offset or node.id) and (small := self._live.read_small(node, length)):
+            if node.written != node.ctime:
+                self._note_read(node, *small)
+            return small[0]
         record = self._live.record(node) if node.id else None
         if record is None or record.is_whole:
             content = data.read(self._live.fd(node, READ), offset, length)
@@ -52,13 +56,15 @@ class Files:
             self._note_read(node, None if offset else content)
         return content
 
-    def _note_read(self, node: Node, content: bytes | None) -> None:
+    def _note_read(
+        self, node: Node, content: bytes | None, status: os.stat_result | None = None
+    ) -> None:
         node.written, parent, path = node.ctime, node.parent, self._live.lower_path(node)
         if path and node.id:
             self._parts.seen.note_path(path, content)
         elif path and parent is not None and self._live.has_lower(parent):
             directory = attributes.status(self._live.fd(parent)).st_ino
-            status = attributes.status(self._live.fd(node))
+            status = status or attributes.status(self._live.fd(node))
             self._parts.seen.note(directory, path, status, content)
         try:
             self._parts.journal.make_room()

@@ -40,6 +40,8 @@ class Lower:
 
     def path(self, records: Records, object_id: int) -> bytes:
         """Where an object with a base lies in the project."""
+        if object_id == ROOT_ID or object_id in self._paths:
+            return self._paths.get(object_id, b"")
         chain: list[tuple[int, Object]] = []
         current = object_id
         while current != ROOT_ID and current not in self._paths:

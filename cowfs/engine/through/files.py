@@ -24,6 +24,8 @@ class Files:
         self._live = parts.live
 
     def read(self, node: Node, offset: int, length: int) -> bytes:
+        if not offset and (small := self._live.read_small(node, length)):
+            return small[0]
         content = data.read(self._live.fd(node, READ), offset, length)
         if len(content) == length:
             self._parts.loans.for_reading(node)
