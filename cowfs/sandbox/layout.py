@@ -65,7 +65,7 @@ class _Layout:
         self._untrusted = [site.project, *map(os.path.realpath, policy.allow_write)]
         self._wishes[site.project].add(_Wish.VIEW)
         self._closed = [site.project, *self._wish(_Wish.FORBID, site.forbidden)]
-        self._hidden = self._wish(_Wish.BLOCK, policy.deny_read)
+        self._hidden = self._wish(_Wish.BLOCK, filter(_exists, policy.deny_read))
         self._protected = self._wish(_Wish.PROTECT, policy.deny_write)
         self._grant(_Wish.PRIVATE, site.private)
         self._grant(_Wish.WRITE, policy.allow_write)
@@ -79,7 +79,7 @@ class _Layout:
 
     def places(self) -> list[Place]:
         for path in sorted(self._wishes, key=_depth):
-            if path == "/" or any(within(os.path.dirname(path), each) for each in self._closed):
+            if path == "/" or _lies_in(os.path.dirname(path), self._closed):
                 continue
             above = self._above(path)
             made = (self._fulfil(wish, path, above) for wish in sorted(self._wishes[path]))
@@ -133,7 +133,7 @@ class _Layout:
                 self._placed[path] = Place(path, "write", path)
 
     def _wish(self, wish: _Wish, paths: Iterable[str]) -> list[str]:
-        found = [_resolved(path) for path in paths]
+        found = [os.path.realpath(path) if _exists(path) else path for path in paths]
         for path in found:
             self._wishes[path].add(wish)
         return found
@@ -159,9 +159,9 @@ class _Layout:
         return real
 
 
-def _resolved(path: str) -> str:
-    """Most secret paths do not exist, and one call tells that."""
-    return os.path.realpath(path) if os.access(path, os.F_OK) else path
+def _exists(path: str) -> bool:
+    """Most secret paths do not, and this raises nothing to say so."""
+    return os.access(path, os.F_OK)
 
 
 def _real(path: str, access: Access) -> Place | None:

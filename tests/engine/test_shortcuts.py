@@ -14,6 +14,7 @@ from cowfs.store.table import TABLES
 
 # What two runs cannot have in common: times, and the numbers that the disk gives.
 _UNLIKE = {"time", "atime", "mtime", "ctime", "outside_ctime", "inode", "generation", "began"}
+_OTHERS = ["rename", "outside", "checkpoint", "commit"]
 NAMES = [f"{directory}/{number}" for directory in ("old", "new") for number in range(5)]
 
 
@@ -46,11 +47,13 @@ def play(bench, seed):
     random, outcomes = Random(seed), []
     bench.do("mkdir", "new")
     for _ in range(120):
-        act = random.choice(["create"] * 6 + ["unlink"] * 6 + ["rename", "outside", "checkpoint"])
+        act = random.choice(["create"] * 6 + ["unlink"] * 6 + _OTHERS)
         name, other = random.sample(NAMES, 2)
         try:
             if act == "checkpoint":
                 bench.checkpoint()
+            elif act == "commit":
+                bench.commit(side="ours")
             elif act == "outside":
                 (bench.project / name).write_bytes(bytes(len(outcomes)))
             else:

@@ -68,7 +68,8 @@ class Shortcuts:
         if node.id or not is_plain or not directory.id or parts.conventions.has_rules(path):
             return False
         above = live.lower_path(directory)
-        if above is None or live.true_modes or status.st_ino != node.inode or node in live.numbers:
+        is_on_another_filesystem = node.inode >> 48
+        if above is None or live.true_modes or is_on_another_filesystem:
             return False
         fd, place = live.fd(directory), Place(directory.id, name)
         rights = Attributes(status.st_mode, status.st_uid, status.st_gid)

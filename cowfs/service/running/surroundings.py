@@ -1,10 +1,14 @@
 """What of this machine a confined command is given, and what it must never reach."""
 
+import functools
 import os
 import shutil
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
+
+from msgspec import Struct
 
 from cowfs.sandbox import toolchains
 from cowfs.sandbox.layout import Site
@@ -16,7 +20,26 @@ from cowfs_linux.running import aliases, keeper
 
 # Unix sockets can be reached through a read-only mount, and these are where they lie.
 _PRIVATE = ("/tmp", "/var/tmp", "/run", "/home", "/root")
+_TRUST_SECONDS = 5
 _LARGEST_COPY = 64 << 20
+
+
+class _Belongings(Struct, frozen=True):
+    toolchains: tuple[str, ...]
+    home_files: dict[str, bytes]
+
+
+@functools.lru_cache(16)
+def _belongings(
+    program: str | None, project: str, variables: tuple[tuple[str, str], ...], _period: float
+) -> _Belongings:
+    """Finding these takes many times longer than a command's start. They only grant, so one that
+    is a few seconds out of date closes nothing less."""
+    environ = dict(variables)
+    found = shutil.which(program, path=environ.get("PATH")) if program else None
+    found = found if found and os.path.isabs(found) else None
+    tools = toolchains.readable(home(), environ, found, project) if program else ()
+    return _Belongings(tools, toolchains.home_files(home(), environ, project))
 
 
 def site(
@@ -24,10 +47,9 @@ def site(
 ) -> Site:
     has_system = plan.policy.isolation == "bubblewrap"
     states = {registry.directory, os.path.realpath(default_directory())}
-    files = {
-        os.path.join(home(), name): content
-        for name, content in toolchains.home_files(home(), environ, record.project).items()
-    }
+    period, variables = time.monotonic() // _TRUST_SECONDS, tuple(environ.items())
+    users = _belongings(program if has_system else None, record.project, variables, period)
+    files = {os.path.join(home(), name): content for name, content in users.home_files.items()}
     private = [*_PRIVATE] if has_system else ["/tmp"]
     private += [os.path.expanduser("~"), environ.get("XDG_RUNTIME_DIR", "")]
     for bundle in plan.profiles:
@@ -43,25 +65,20 @@ def site(
             *aliases.of([record.project, *states]),
             *(path for path in aliases.views() if not holds(record.project, path)),
         ),
-        toolchains=_toolchains(plan, record, program, environ) if has_system else (),
+        toolchains=(*users.toolchains, *_own_needs(plan)) if has_system else (),
         files=files,
         has_system=has_system,
     )
 
 
-def _toolchains(
-    plan: Plan, record: Record, program: str, environ: Mapping[str, str]
-) -> tuple[str, ...]:
-    found = shutil.which(program, path=environ.get("PATH"))
-    found = found if found and os.path.isabs(found) else None
+def _own_needs(plan: Plan) -> tuple[str, ...]:
     of_the_keeper = (
         keeper.interpreter(),
         *(f"{sys.base_prefix}/{sub}" for sub in ("lib", "lib64")),
     )
     # Often a link into /run.
     resolver = ("/etc/resolv.conf",) if plan.policy.network.mode == "allow" else ()
-    users = toolchains.readable(home(), environ, found, record.project)
-    return (*users, *of_the_keeper, *resolver)
+    return (*of_the_keeper, *resolver)
 
 
 def _prepare(bundle: Profile) -> None:
