@@ -132,5 +132,5 @@ def test_a_new_file_and_its_deletion_cost_these_requests(view):
             return {kind: round(count / FILES) for kind, count in sent.items() if count > 3}
 
         assert cost(make) == {"LOOKUP": 1, "CREATE": 1, "GETXATTR": 2, "WRITE": 1, "SETATTR": 3}
-        # Some kernels look a created name up once more.
+        # A name that served as a probe for absent names is looked up once more.
         assert cost(os.unlink) in ({"UNLINK": 1}, {"UNLINK": 1, "LOOKUP": 1})

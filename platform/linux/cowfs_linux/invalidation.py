@@ -7,6 +7,7 @@ or with the engine's lock held.
 import errno
 import os
 import struct
+import time
 
 from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Node, failure
@@ -18,6 +19,7 @@ _ATTRIBUTES_ONLY = -1
 _FIRST_SUSPECT_MINOR = 45
 """Some kernels from 6.19 on fail to drop the entry of an absent name."""
 _MOST_PROBES = 32
+_PROBING_PAUSE_SECONDS = 0.05
 
 
 class Invalidator:
@@ -29,7 +31,7 @@ class Invalidator:
         self._told: dict[tuple[Node, bytes], Node | None] = {}
         """What lookups have answered for names whose invalidation is still due."""
         self._drops_absent = False
-        self._probes_left = _MOST_PROBES
+        self._probes_left, self._next_probe = _MOST_PROBES, 0.0
         self._probe: tuple[Node, bytes, int] | None = None
         self.root_is_known = False
         """The kernel starts with a root of mode 0, and discards attributes that cross an
@@ -43,8 +45,8 @@ class Invalidator:
     def drops_absent(self, directory: Node, name: bytes) -> bool:
         """Whether the kernel can be made to forget that a name is absent. Until that is known,
         the names asked about serve as probes. Called with the engine's lock held."""
-        if not self._drops_absent and self._probe is None and self._probes_left:
-            self._probes_left -= 1
+        is_open = not self._drops_absent and self._probe is None and self._probes_left
+        if is_open and time.monotonic() >= self._next_probe:
             self._probe = directory, name, directory.ctime
             self._engine.caches.adapter.wake()
         return self._drops_absent
@@ -112,7 +114,11 @@ class Invalidator:
         found = self._drop_entry(directory, name)
         with self._engine:
             # Had the name been created meanwhile, the entry that was found might be its own.
-            self._drops_absent |= found and directory.ctime == ctime
+            if directory.ctime == ctime and name not in directory.children:
+                self._drops_absent |= found
+                self._probes_left -= 1
+            else:
+                self._next_probe = time.monotonic() + _PROBING_PAUSE_SECONDS
             self._probe = None
 
     def _drop_entry(self, directory: Node, name: bytes) -> bool:
