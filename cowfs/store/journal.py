@@ -92,7 +92,8 @@ class Journal:
             for key, value in self._holder(table).scan(start, stop)
             if key not in recent
         )
-        for key, record in heapq.merge(stored, recent.items(), key=itemgetter(0)):
+        merged = heapq.merge(stored, recent.items(), key=itemgetter(0)) if recent else stored
+        for key, record in merged:
             if record is not None:
                 yield key[1:], record
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cowfs import __version__
-from cowfs.cli.verbs import SUMMARIES
+from cowfs.cli.verbs import RUNNING, SUMMARIES
 
 MANUAL = Path(__file__).parents[2] / "docs/commands.md"
 
@@ -20,6 +20,8 @@ def test_every_option_in_the_help_is_in_the_manual(cowfs, verb):
     words = cowfs(verb, "--help").stdout.split()
     options = {word.rstrip(",") for word in words if word.startswith("--") and "]" not in word}
     manual = MANUAL.read_text()
+    if verb in RUNNING:
+        manual += MANUAL.with_name("running.md").read_text()
     assert f"`{verb}" in manual
     assert [option for option in options if option not in manual] == []
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from cowfs.engine.private.engine import PrivateEngine
+from cowfs.engine.private.publishing import knowledge
 from cowfs.errors import RefusedError
 from tests.engine.acts import PID
 from tests.engine.conftest import Bench, PrivateBench
@@ -82,7 +82,7 @@ def test_what_a_committed_text_was_merged_with_outlasts_the_next_commit(view, mo
     (view.project / "text").write_bytes(lines(b"a", b"b", b"C"))
     if killed:
         with monkeypatch.context() as patch:
-            patch.setattr(PrivateEngine, "_note_seen", lambda *_: os._exit(99))
+            patch.setattr(knowledge, "note_seen", lambda *_: os._exit(99))
             assert in_child(view, 0, settle)
         view.open()
     else:

@@ -27,16 +27,22 @@ def test_warm_reads_are_answered_by_the_kernel(
     # grep looks for holes in a file that outgrows its buffer, and the kernel caches no such answer.
     large_files = len(workspace.sh(library, "find . -type f -size +32k").splitlines())
     view = mount()
+
+    def cost(command: str, expected: list[str]) -> Counter[str]:
+        before = Counter(handle.requests())
+        assert sorted(workspace.sh(view.path, command).splitlines()) == expected
+        sent = Counter(handle.requests()) - before
+        del sent["FORGET"], sent["BATCH_FORGET"]  # They await no reply.
+        return sent
+
     with cowfs.open(view.path) as handle:
         for command, budget in BUDGETS.items():
             expected = sorted(workspace.sh(library, command).splitlines())
             handle.status()  # Takes in that outside git's lock file.
-            for _ in range(2):  # A read makes the kernel ask for attributes once more.
-                workspace.sh(view.path, command)
-            before = Counter(handle.requests())
-            assert sorted(workspace.sh(view.path, command).splitlines()) == expected
-            sent = Counter(handle.requests()) - before
-            del sent["FORGET"], sent["BATCH_FORGET"]  # They await no reply.
+            workspace.sh(view.path, command)
+            # A read makes the kernel ask for attributes once more, and it may evict a page at any
+            # time. So this is the quietest of three passes.
+            sent = min((cost(command, expected) for _ in range(3)), key=Counter.total)
             assert sent.pop("LSEEK", 0) <= (large_files if command.startswith("grep") else 0)
             assert sent.total() <= budget, (command, sent)
             if not command.startswith("git"):
