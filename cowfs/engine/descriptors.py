@@ -1,13 +1,14 @@
 """A bounded cache of open descriptors, one for each node."""
 
 import resource
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable
 
 from cowfs.disk import entries
-from cowfs.engine.nodes import CLOSED, WRITE, Node
+from cowfs.engine.nodes import CLOSED, READ, WRITE, Node
 
 _MOST = 512
+_MOST_BRIEF = 64
 
 
 class Descriptors:
@@ -16,6 +17,7 @@ class Descriptors:
     def __init__(self, recall: Callable[[Node], None]) -> None:
         self._recall = recall
         self._cached: OrderedDict[Node, None] = OrderedDict()
+        self._brief: deque[Node] = deque()
         self.pinned: set[Node] = set()
         """Nodes that only their descriptor can reach."""
         self.writable: set[Node] = set()
@@ -38,6 +40,15 @@ class Descriptors:
             if len(self._cached) > self._share:
                 self.close(next(iter(self._cached)))
         return fd
+
+    def give_briefly(self, node: Node, fd: int) -> None:
+        """For reading. Only the latest few stay, so that a grep does not empty the cache."""
+        if len(self._brief) == _MOST_BRIEF:
+            oldest = self._brief.popleft()
+            if oldest.access == READ and oldest not in self.pinned:
+                self.close(oldest)
+        self._brief.append(node)
+        self.give(node, fd, READ)
 
     def may_pin(self, *, spare: bool = False) -> bool:
         """Whether there is room. The spare room is for files that cannot go into the store."""

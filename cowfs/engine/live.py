@@ -199,7 +199,8 @@ class Live:
     def read_small(self, node: Node, length: int) -> tuple[bytes, os.stat_result] | None:
         """All of a closed file, if it is as it was last seen and no longer than `length`.
 
-        The kernel then keeps it, so a descriptor would only push a useful one out of the cache.
+        The kernel then keeps it, so its descriptor only serves a reader who still has the file
+        open when an outside edit takes its name.
         """
         directory = node.parent
         if node.fd >= 0 or directory is None or directory.fd < 0:
@@ -212,9 +213,14 @@ class Live:
             status = attributes.status(fd)
             is_same = (status.st_ino, status.st_ctime_ns) == (node.inode, node.ctime)
             is_small = status.st_size <= length and stat.S_ISREG(status.st_mode)
-            return (data.read(fd, 0, length), status) if is_same and is_small else None
+            if not (is_same and is_small):
+                return None
+            content = data.read(fd, 0, length)
+            self._descriptors.give_briefly(node, fd)
+            return content, status
         finally:
-            entries.close(fd)
+            if node.fd != fd:
+                entries.close(fd)
 
     def fd(self, node: Node, access: int = LOCATE) -> int:
         if node.access >= access:

@@ -206,3 +206,15 @@ def test_volatile_paths_never_taint(workspace: Workspace, view: View) -> None:
     assert view.status()["tainted_paths"] == []
     view.cowfs("abort")
     assert (view.project / "a").read_text() == "a"
+
+
+def test_a_small_file_that_is_being_read_outlives_an_outside_save(view):
+    before = (view.project / "a").read_bytes()
+    with opened(view.path / "a", os.O_RDONLY) as file:
+        assert os.pread(file, 1, 0) == before[:1]
+        (view.project / "saved").write_text("the editor's")
+        (view.project / "saved").rename(view.project / "a")
+        view.status()  # A verb takes in the outside edits.
+        os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+        assert (os.fstat(file).st_nlink, os.read(file, len(before))) == (0, before)
+    assert (view.path / "a").read_text() == "the editor's"
