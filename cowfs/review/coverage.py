@@ -8,8 +8,11 @@ from cowfs.engine.trees import Tree, find, read_file
 _ENVIRONMENTS = (b".venv", b"venv", b"env", b".env", b"virtualenv")
 
 
-def warnings(tree: Tree, project: str, *, in_place: bool) -> list[str]:
-    """Looks only at a few well-known names, so that mounting never walks the project."""
+def warnings(tree: Tree, project: str, *, in_place: bool, for_command: bool = False) -> list[str]:
+    """Looks only at a few well-known names, so that mounting never walks the project.
+
+    A view that is `for_command` is seen at the project's own path.
+    """
     found = []
     with contextlib.suppress(OSError):
         if outside := _outside_git_directory(tree, project):
@@ -17,11 +20,11 @@ def warnings(tree: Tree, project: str, *, in_place: bool) -> list[str]:
                 f"this worktree's git directory, {outside}, is outside the project:"
                 " abort will not take back commits or staging"
             )
-        for name in () if in_place else _ENVIRONMENTS:
+        for name in () if in_place or for_command else _ENVIRONMENTS:
             if _names_project(tree, name, project):
                 found.append(
                     f"the scripts in {name.decode()} name the project's own path, so what they"
-                    " install bypasses the view; mount with --in-place to cover it"
+                    " install bypasses the view; use `cowfs shell`, or mount with --in-place"
                 )
     if in_place:
         found.append(

@@ -37,9 +37,11 @@ class Queries(OpenView):
         with self._verb():
             yield self.engine.compare(self._timeline.baseline).old
 
-    def warnings(self, *, in_place: bool) -> list[str]:
+    def warnings(self, *, in_place: bool, for_command: bool = False) -> list[str]:
         with self.engine:
-            found = coverage.warnings(self.engine.tree(), self._project, in_place=in_place)
+            found = coverage.warnings(
+                self.engine.tree(), self._project, in_place=in_place, for_command=for_command
+            )
             return [*self._doubts(), *found]
 
     def summary(self) -> Summary:

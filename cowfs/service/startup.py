@@ -51,7 +51,8 @@ class Serving(msgspec.Struct, frozen=True):
     signalled: Bell
 
     def warnings(self) -> list[str]:
-        return self.workspace.warnings(in_place=self.view.record.in_place)
+        record = self.view.record
+        return self.workspace.warnings(in_place=record.in_place, for_command=bool(record.tether))
 
 
 def serve(slot: Slot, on_ready: Callable[[Serving], None]) -> None:

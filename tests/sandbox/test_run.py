@@ -75,6 +75,8 @@ def test_a_committed_venv_works_outside_and_then_installs_into_a_view(
     cowfs("run", "--commit", "--", "sh", "-ec", script)
     assert workspace.sh(project, ".venv/bin/first").startswith(f"{project}/.venv/")
 
+    assert "warning" not in cowfs("run", "true").stderr  # Its scripts are covered.
+
     before, workspace.mode = snapshot(project), "private"
     view = workspace.mount()
     view.cowfs("exec", "--", ".venv/bin/pip", "install", "-q", "--no-index", second)
