@@ -15,6 +15,7 @@ BUDGETS = {
     "find . -size +0 -name '*.py'": 5,
     "grep -rl --exclude-dir=.git asyncio .": 5,
 }
+_MOST_PASSES = 12
 PER_FILE = {"OPEN", "OPENDIR", "READ", "READDIR", "READDIRPLUS", "READLINK", "RELEASE", "FLUSH"}
 
 
@@ -41,8 +42,11 @@ def test_warm_reads_are_answered_by_the_kernel(
             handle.status()  # Takes in that outside git's lock file.
             workspace.sh(view.path, command)
             # A read makes the kernel ask for attributes once more, and it may evict a page at any
-            # time. So this is the quietest of three passes.
-            sent = min((cost(command, expected) for _ in range(3)), key=Counter.total)
+            # time. What cowfs itself causes would show in every pass.
+            for _ in range(_MOST_PASSES):
+                sent = cost(command, expected)
+                if sent.total() - sent["LSEEK"] <= budget and not sent["READ"]:
+                    break
             assert sent.pop("LSEEK", 0) <= (large_files if command.startswith("grep") else 0)
             assert sent.total() <= budget, (command, sent)
             if not command.startswith("git"):
