@@ -1,4 +1,4 @@
-"""What pyproject.toml cannot say: the two package roots and the C extension."""
+"""What pyproject.toml cannot say: the package roots and the C extension."""
 
 import sys
 from glob import glob
@@ -13,11 +13,12 @@ native = Extension(
     include_dirs=["native"],
     extra_compile_args=["-fvisibility=hidden"],
 )
-linux = find_packages("platform/linux")
+systems = {f"cowfs_{name}": f"platform/{name}" for name in ("linux", "macos", "windows")}
+parts = [package for home in systems.values() for package in find_packages(home)]
 
 setup(
-    packages=[*find_packages(include=["cowfs", "cowfs.*"]), *linux],
-    package_dir={"cowfs": "cowfs", "cowfs_linux": "platform/linux/cowfs_linux"},
+    packages=[*find_packages(include=["cowfs", "cowfs.*"]), *parts],
+    package_dir={"cowfs": "cowfs", **{name: f"{home}/{name}" for name, home in systems.items()}},
     package_data={"": ["py.typed", "*.pyi"]},
     ext_modules=[native] if sources and sys.platform == "linux" else [],
 )

@@ -13,6 +13,13 @@ need() {
     PATH="$PATH:/usr/sbin:/sbin" command -v "$1" >/dev/null || lacking="$lacking $2"
 }
 
+# need_file PATTERN PACKAGE: the same for a library that cowfs's extras are built with, or load.
+unbuildable=
+need_file() {
+    # shellcheck disable=SC2086
+    ls $1 >/dev/null 2>&1 || { lacking="$lacking $2" && unbuildable=yes; }
+}
+
 # Notes what it takes to build cowfs. True if none of that is lacking.
 can_build() {
     before=$lacking
@@ -22,7 +29,7 @@ can_build() {
     headers=$("$PYTHON" -c 'import sysconfig; print(sysconfig.get_path("include"))')
     [ -e "$headers/Python.h" ] || lacking="$lacking python3-dev"
     need cc build-essential
-    [ "$lacking" = "$before" ]
+    [ "$lacking$unbuildable" = "$before" ]
 }
 
 install_packages() {

@@ -17,7 +17,7 @@ import pytest
 pytest.register_assert_rewrite("tests.support", "tests.model")
 
 from cowfs.service import launch  # noqa: E402
-from tests.support import forking  # noqa: E402
+from tests.support import forking, ways  # noqa: E402
 from tests.support.cli import Cli  # noqa: E402
 from tests.support.containers import image, podman, workspace_podman  # noqa: E402, F401
 from tests.support.layouts import crowded  # noqa: E402
@@ -88,6 +88,9 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
     config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
     items[:] = [item for item in items if not is_left_out(item)]
+    kept = ways.chosen(items)
+    config.hook.pytest_deselected(items=list(set(items).difference(kept)))
+    items[:] = kept
     if config.option.sample:
         spared = set(_beyond_the_sample(items))
         config.hook.pytest_deselected(items=[item for item in items if item in spared])

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 
+from cowfs import host
 from cowfs.errors import PathError
 from cowfs.results import Checkpoint
 from cowfs.service.locations import StrPath, holds
@@ -29,9 +30,9 @@ def relative(record: Record, path: StrPath) -> str:
         for spelling in (normal, os.path.join(os.path.realpath(parent), name)):
             for root in (record.mountpoint, record.project):
                 if holds(root, spelling):
-                    return os.path.relpath(spelling, root)
-    elif normal.split("/")[0] != "..":
-        return normal
+                    return host.slashed(os.path.relpath(spelling, root))
+    elif normal.split(os.sep)[0] != ".." and not os.path.splitdrive(normal)[0]:
+        return host.slashed(normal)
     raise PathError(f"{text} is outside the view")
 
 

@@ -33,9 +33,10 @@ from cowfs.results import (
     Updated,
 )
 from cowfs.service import messages
-from cowfs.service.locations import StrPath, resolve, umask
+from cowfs.service.locations import StrPath, resolve
 from cowfs.service.messages import Status
 from cowfs.service.session import Session
+from cowfs.service.system import processes
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -96,7 +97,7 @@ class View:
         """Create or overwrite a file, making its parent directories."""
         if not isinstance(data, bytes):
             data = memoryview(data).tobytes()
-        self._session.call(messages.Write(self._relative(path), umask()), data)
+        self._session.call(messages.Write(self._relative(path), processes.umask()), data)
 
     def exec(
         self,

@@ -64,7 +64,8 @@ class Attendant(attendance.Attendant):
         """Only within this block does Ctrl-C raise KeyboardInterrupt."""
         try:
             self._listening = True
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+            if hasattr(signal, "pthread_sigmask"):
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
             if self.presses:
                 raise KeyboardInterrupt
             yield

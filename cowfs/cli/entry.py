@@ -9,7 +9,8 @@ _OBJECTS_AT_START = 100_000
 
 
 def run() -> int:
-    _signal.pthread_sigmask(_signal.SIG_BLOCK, {_signal.SIGINT})
+    if hasattr(_signal, "pthread_sigmask"):
+        _signal.pthread_sigmask(_signal.SIG_BLOCK, {_signal.SIGINT})
     gc.set_threshold(_OBJECTS_AT_START)
     from cowfs.cli.main import main
 

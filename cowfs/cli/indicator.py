@@ -74,7 +74,7 @@ class Indicator:
     def _in_background(self) -> bool:
         try:
             return os.tcgetpgrp(self._terminal) != os.getpgrp()
-        except OSError:
+        except (OSError, AttributeError):
             return False  # It is not the controlling terminal, so it has no foreground for us.
 
     def _write(self, text: str) -> None:

@@ -6,7 +6,7 @@ import sys
 from contextlib import closing, suppress
 from importlib import import_module
 
-from cowfs import __version__
+from cowfs import __version__, host
 from cowfs.cli.arguments import Parser, split_verb, wants_json
 from cowfs.cli.attendant import Attendant
 from cowfs.cli.console import Console
@@ -109,3 +109,5 @@ def _prepare_streams() -> None:
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
         elif name != "stdin" and isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if host.SYSTEM == "windows":
+        host.part("console").prepare()

@@ -7,10 +7,9 @@ command's own mapped libraries keep the mount busy, and it would die of SIGBUS i
 import os
 import sys
 
+from cowfs import host
 from cowfs.api.view import View
 from cowfs.service.locations import stepping_out
-from cowfs.service.occupants import occupants, runs_from
-from cowfs_linux import mounts
 
 
 def restart_outside(view: View, *, force: bool, dropping: bool = False) -> None:
@@ -18,6 +17,11 @@ def restart_outside(view: View, *, force: bool, dropping: bool = False) -> None:
 
     It returns when there is no need, and when the verb is going to refuse anyway.
     """
+    if host.SYSTEM != "linux":
+        return
+    from cowfs_linux import mounts
+    from cowfs_linux.occupants import occupants, runs_from
+
     path = str(view.path)
     mount = mounts.find(path) if view.path == view.project else None
     if mount is None or not runs_from(path):

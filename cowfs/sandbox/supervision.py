@@ -45,12 +45,13 @@ def supervise(
     launch: Launch,
     attachment: Attachment,
     deadlines: Deadlines,
+    relay: Relay,
     *,
     confined: bool,
 ) -> Ending:
     """The attachment fills in the launch's streams. An exception kills the command."""
     began, causes = time.monotonic(), list[Cause]()
-    with closing(attachment), closing(Relay()) as relay:
+    with closing(attachment), closing(relay):
         with ExitStack() as theirs:
             streams = attachment.connect(relay, theirs, confined=confined)
             terminal, background = attachment.terminal, attachment.background

@@ -5,7 +5,7 @@ import os
 import sys
 
 # So that a long-lived caller is left with no child to reap. It is cheapest before the imports.
-if os.fork():
+if hasattr(os, "fork") and os.fork():
     os._exit(0)
 # Importing makes many objects and no garbage. `main` turns the collector on again.
 gc.disable()

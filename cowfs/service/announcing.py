@@ -3,13 +3,17 @@
 import heapq
 from collections.abc import Sequence
 
+from cowfs import host
 from cowfs.results import Change
-from cowfs_linux import nudging
 
 
 def announce(mountpoint: str, changes: Sequence[Change], *, taken_back: bool = False) -> None:
     """A name that is absent is skipped. Those that are known to be, since the changes were
     `taken_back`, are not even looked up: the kernel would first forget all that lay below."""
+    if host.SYSTEM != "linux":
+        return
+    from cowfs_linux import nudging
+
     nudging.nudge(mountpoint, concerned(changes, nudging.MOST_PATHS, taken_back=taken_back))
 
 

@@ -3,23 +3,19 @@
 Two through views would each take the other's writes for outside edits. And a view that is mounted
 in place hides the project, so any other would take that mount for the project.
 
-A process marks its project with a read lock on one byte of the directory, and each ancestor on the
-next. No tool can be kept waiting by these: a directory cannot be opened for writing, so nobody can
-want a write lock on it, and flock is a separate world. The marks vanish with the process, and
-leave nothing on disk.
+A process puts one mark on its project, and the next on each ancestor. The marks vanish with the
+process, and leave nothing on disk.
 """
 
-import fcntl
 import os
-import struct
 import time
 from contextlib import ExitStack
 
 from cowfs.errors import BusyError
 from cowfs.service import inside
 from cowfs.service.mountpoints import mount_holding
+from cowfs.service.system import statefiles
 
-_FLOCK = struct.Struct("hhqqi4x")
 _THROUGH = int.from_bytes(b"cowfs")
 _OPEN = _THROUGH + 2
 _IN_PLACE = _THROUGH + 4
@@ -93,13 +89,11 @@ def _mark_and_look(project: str, own: tuple[int, ...], feared: int, marks: ExitS
     for directory in _upwards(project):
         offset = 0 if directory == project else _AS_ANCESTOR
         try:
-            descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+            descriptor = statefiles.mark(directory, [byte + offset for byte in own])
             marks.callback(os.close, descriptor)
-            for byte in own:
-                _lock(descriptor, fcntl.F_OFD_SETLK, fcntl.F_RDLCK, byte + offset)
-            if _marked(descriptor, feared):
+            if statefiles.is_marked(descriptor, feared):
                 return directory
-            if directory == project and _marked(descriptor, feared + _AS_ANCESTOR):
+            if directory == project and statefiles.is_marked(descriptor, feared + _AS_ANCESTOR):
                 return f"a directory inside {project}"
         except OSError:
             # Unreadable, or on a filesystem without locks: the registry's own check remains.
@@ -110,12 +104,3 @@ def _mark_and_look(project: str, own: tuple[int, ...], feared: int, marks: ExitS
 def _upwards(directory: str) -> list[str]:
     parent = os.path.dirname(directory)
     return [directory] if parent == directory else [directory, *_upwards(parent)]
-
-
-def _marked(descriptor: int, byte: int) -> bool:
-    return _lock(descriptor, fcntl.F_OFD_GETLK, fcntl.F_WRLCK, byte) != fcntl.F_UNLCK
-
-
-def _lock(descriptor: int, command: int, kind: int, byte: int) -> int:
-    reply = fcntl.fcntl(descriptor, command, _FLOCK.pack(kind, os.SEEK_SET, byte, 1, 0))
-    return int(_FLOCK.unpack(reply)[0])

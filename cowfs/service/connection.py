@@ -1,14 +1,14 @@
 """The client's end of the control socket."""
 
 import os
-import select
 import socket
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any, Self
 
 from cowfs.service import interrupts, wire
 from cowfs.service.messages import Request
+from cowfs.service.system import channel, processes
 
 Sink = Callable[[bytes], object]
 
@@ -25,27 +25,17 @@ class DisconnectedError(Exception):
 
 
 class Connection:
-    def __init__(self, endpoint: socket.socket) -> None:
+    def __init__(self, endpoint: socket.socket, pid: int) -> None:
         self._socket = endpoint
         self._opened_by = os.getpid()
         self._started = False
-        self.pid = wire.peer(endpoint.getsockopt(*wire.PEER_OPTION)).pid
+        self.pid = pid
 
     @classmethod
     def open(cls, directory: str) -> Self | None:
         """None if no daemon listens in that view's directory."""
-        endpoint = socket.socket(socket.AF_UNIX)
-        # Verbs take as long as they take, whatever socket.setdefaulttimeout says.
-        endpoint.settimeout(None)
-        try:
-            with wire.socket_address(directory) as address:
-                endpoint.connect(address)
-        except OSError as error:
-            endpoint.close()
-            if isinstance(error, FileNotFoundError | ConnectionError):
-                return None
-            raise
-        return cls(endpoint)
+        found = channel.connect(directory)
+        return None if found is None else cls(*found)
 
     @property
     def usable(self) -> bool:
@@ -54,13 +44,7 @@ class Connection:
 
     def is_alive(self) -> bool:
         """Between requests, a daemon has nothing to say but that it has gone."""
-        if not self.usable:
-            return False
-        try:
-            self._socket.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
+        return self.usable and not channel.wait(self._socket, 0)
 
     def call(
         self,
@@ -92,16 +76,8 @@ class Connection:
 
     def wait_for_exit(self) -> None:
         """After an unmount, so that the daemon no longer keeps the project's filesystem busy."""
-        try:
-            process = os.pidfd_open(self.pid)
-        except OSError:
-            return
-        try:
-            poller = select.poll()
-            poller.register(process, select.POLLIN)
-            poller.poll(_EXIT_WAIT_MS)
-        finally:
-            os.close(process)
+        with suppress(OSError), closing(processes.ending(self.pid)) as end:
+            channel.wait(end, _EXIT_WAIT_MS)
 
     def hang_up(self) -> None:
         """From another thread: end a wait for the daemon."""
@@ -116,6 +92,12 @@ class Connection:
 
     def _submit(self, head: bytes, payload: bytes, on_start: Callable[[], object]) -> None:
         interrupts.admit()
+        if not channel.CAN_WITHDRAW:
+            with interrupts.held():
+                self._send(head, payload)
+                if self._is_answered():
+                    on_start()
+            return
         try:
             # Whole, or the withdrawal could be taken for its last byte.
             if len(head) + len(payload) <= _SENT_WHOLE:
@@ -144,9 +126,9 @@ class Connection:
 
     def _send(self, head: bytes, payload: bytes) -> None:
         try:
-            self._socket.sendall(head, socket.MSG_NOSIGNAL)
+            self._socket.sendall(head, channel.QUIETLY)
             if payload:
-                self._socket.sendall(payload, socket.MSG_NOSIGNAL)
+                self._socket.sendall(payload, channel.QUIETLY)
         except ConnectionError:
             # The daemon may have said why before it hung up, and reading finds out.
             pass

@@ -7,7 +7,6 @@ event loop and a worker would cost more than most verbs do.
 import json
 import logging
 import os
-import select
 import socket
 import threading
 import time
@@ -20,6 +19,7 @@ import msgspec
 from cowfs.errors import Error, UsageError
 from cowfs.service import wire
 from cowfs.service.messages import AnyRequest
+from cowfs.service.system import channel
 from cowfs.service.verbs import Call, Reply
 
 _log = logging.getLogger("cowfs")
@@ -56,7 +56,7 @@ class Clients:
         for thread in self._shut_down(socket.SHUT_RD):
             thread.join(max(0, deadline - time.monotonic()))
         for thread in self._shut_down(socket.SHUT_RDWR):
-            thread.join()
+            thread.join(_FAREWELL_SECONDS)
 
     def _shut_down(self, how: int) -> list[threading.Thread]:
         with self._changing:
@@ -81,21 +81,20 @@ class Client:
 
     def __init__(self, endpoint: socket.socket) -> None:
         self._socket = endpoint
-        self._peer = wire.peer(endpoint.getsockopt(*wire.PEER_OPTION))
 
     def serve(self, answer: Answer) -> None:
         try:
-            if self._peer.uid != os.geteuid():
+            if (pid := channel.identify(self._socket)) is None:
                 raise Error("only the user who mounted a view can control it")
             while True:
-                self._serve_one(answer)
+                self._serve_one(answer, pid)
         except Error as error:
             # There is no telling where the next frame would begin, so this ends the connection.
             self.send(error)
         except (ConnectionError, EOFError):
             pass
 
-    def _serve_one(self, answer: Answer) -> None:
+    def _serve_one(self, answer: Answer, pid: int) -> None:
         text_size, payload_size = wire.sizes(self._read(wire.HEADER.size))
         wire.check_request_size(text_size, payload_size)
         text, payload = self._read(text_size), self._read(payload_size)
@@ -104,43 +103,38 @@ class Client:
         except Error as error:
             self.send(error)
         else:
-            answer(self, Call(request, self._peer.pid, payload))
+            answer(self, Call(request, pid, payload))
 
     def announce_start(self) -> None:
         """Raises EOFError if the client has withdrawn the request. Its mere death does not."""
         # Sent in the verb's turn, which a client that does not read must not keep.
-        flags = socket.MSG_NOSIGNAL | socket.MSG_DONTWAIT
+        flags = channel.QUIETLY | channel.AT_ONCE
         try:
             try:
                 self._socket.send(_STARTED, flags)
             except BlockingIOError:
-                self._await(select.POLLOUT)
+                channel.wait(self._socket, _ANNOUNCE_MS, writing=True)
                 self._socket.send(_STARTED, flags)
         except BlockingIOError:
             pass
         except ConnectionError:
-            self._await(select.POLLIN)
-            with suppress(BlockingIOError, ConnectionError):
-                if self._socket.recv(1, socket.MSG_DONTWAIT) == wire.WITHDRAWAL:
+            has_spoken = channel.wait(self._socket, _ANNOUNCE_MS)
+            with suppress(ConnectionError):
+                if has_spoken and self._socket.recv(1) == wire.WITHDRAWAL:
                     raise EOFError from None
 
     def send(self, outcome: Reply | Error) -> None:
         with suppress(ConnectionError):
             if isinstance(outcome, Error):
-                self._socket.sendall(wire.frame(wire.encode_error(outcome)), socket.MSG_NOSIGNAL)
+                self._socket.sendall(wire.frame(wire.encode_error(outcome)), channel.QUIETLY)
                 return
             with outcome.payload as payload:
                 size = payload.seek(0, os.SEEK_END)
                 payload.seek(0)
                 piece = wire.frame({"result": outcome.result}, size) + payload.read(wire.CHUNK)
                 while piece:
-                    self._socket.sendall(piece, socket.MSG_NOSIGNAL)
+                    self._socket.sendall(piece, channel.QUIETLY)
                     piece = payload.read(wire.CHUNK)
-
-    def _await(self, event: int) -> None:
-        poller = select.poll()
-        poller.register(self._socket, event)
-        poller.poll(_ANNOUNCE_MS)
 
     def _read(self, size: int) -> bytes:
         pieces = []

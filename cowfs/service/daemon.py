@@ -137,9 +137,9 @@ class Daemon:
     async def _outlive_no_holder(self) -> None:
         if (holder := tether.holder(self._view.record)) is not None:
             try:
-                await trio.lowlevel.wait_readable(holder)
+                await trio.lowlevel.wait_readable(holder.fileno())
             finally:
-                os.close(holder)
+                holder.close()
         while not self._unmounted:
             await trio.sleep(_VACATING_SECONDS)
             await trio.to_thread.run_sync(self._unmount_if_vacant)

@@ -9,7 +9,7 @@ from cowfs.service.connection import Connection, DisconnectedError
 from cowfs.service.lock import ViewLock
 from cowfs.service.registry import Entry, Record, Registry
 from cowfs.service.session import Session
-from cowfs_linux import mounts
+from cowfs.service.system import mounts
 
 
 def drop(session: Session, *, force: bool) -> None:

@@ -7,11 +7,13 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
+from cowfs import host
 from cowfs.errors import Error
 from cowfs.service import wire
 from cowfs.service.locations import holds
 from cowfs.service.lock import ViewLock
 from cowfs.service.registry import Record, Slot
+from cowfs.service.system import channel, processes
 
 _LOG_LIMIT = 1 << 20
 
@@ -24,28 +26,27 @@ def launch(
     `meanwhile` runs while the daemon loads its code, and before that touches the view. `split`
     allows the daemon to be a copy of this process.
     """
-    channel, theirs = socket.socketpair()
-    with channel, channel.makefile("rb") as report, ExitStack() as reaping:
-        channel.settimeout(None)
+    ours, theirs = socket.socketpair()
+    with ours, ours.makefile("rb") as report, ExitStack() as reaping:
+        ours.settimeout(None)
         with theirs, open(_open_log(slot), "wb") as log:
             theirs.settimeout(None)
             path = _trusted_path(slot.load())
-            descriptors = (lock.descriptor, theirs.fileno())
-            if split and path == os.environ.get("PYTHONPATH", ""):
+            if split and host.SYSTEM == "linux" and path == os.environ.get("PYTHONPATH", ""):
                 from cowfs.service.splitting import split_off
 
-                split_off(slot.directory, *descriptors, log.fileno())
+                split_off(slot.directory, lock.descriptor, theirs.fileno(), log.fileno())
             else:
-                reaping.callback(_spawn(slot, descriptors, log.fileno(), path))
+                reaping.callback(_spawn(slot, lock.descriptor, theirs, log.fileno(), path))
         text = b""
         try:
             if meanwhile is not None:
                 meanwhile()
             with suppress(ConnectionError):
-                channel.sendall(b"!", socket.MSG_NOSIGNAL)
+                ours.sendall(b"!", channel.QUIETLY)
         finally:
             # A daemon that got no cue exits, as it does when this process is killed.
-            channel.shutdown(socket.SHUT_WR)
+            ours.shutdown(socket.SHUT_WR)
             with suppress(ConnectionError):
                 text = report.read()
     if not text:
@@ -55,21 +56,11 @@ def launch(
     return list(message["warnings"])
 
 
-def _spawn(slot: Slot, descriptors: tuple[int, int], log: int, path: str) -> Callable[[], int]:
+def _spawn(slot: Slot, lock: int, starter: socket.socket, log: int, path: str) -> Callable[[], int]:
     """Start an interpreter, and return the way to reap it. The daemon is its child."""
-    import subprocess
-
-    return subprocess.Popen(
-        # -P keeps the current directory out of the module path.
-        [sys.executable, "-P", "-m", "cowfs.service", slot.directory, *map(str, descriptors)],
-        stdin=subprocess.DEVNULL,
-        stdout=log,
-        stderr=log,
-        cwd="/",
-        env={**os.environ, "PYTHONPATH": path},
-        pass_fds=descriptors,
-        start_new_session=True,
-    ).wait
+    # -P keeps the current directory out of the module path.
+    argv = [sys.executable, "-P", "-m", "cowfs.service", slot.directory]
+    return processes.spawn(argv, {**os.environ, "PYTHONPATH": path}, log, lock, starter)
 
 
 def _open_log(slot: Slot) -> int:

@@ -5,38 +5,39 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from cowfs.errors import UsageError
-from cowfs_linux import mounts
 
 StrPath = str | os.PathLike[str]
-
-_DELETED = " (deleted)"
 
 
 def holds(directory: str, path: str) -> bool:
     """Whether `path` is `directory` or lies below it. Both are absolute and resolved."""
-    return path == directory or path.startswith(directory.rstrip("/") + "/")
+    if os.sep != "/":
+        directory, path = os.path.normcase(directory), os.path.normcase(path)
+    return path == directory or path.startswith(directory.rstrip(os.sep) + os.sep)
 
 
 def working_directory() -> str | None:
     """Where this process is, or was before its directory was deleted or its mount detached."""
     with suppress(OSError):
         return os.getcwd()
-    try:
-        link = os.readlink("/proc/self/cwd")
-    except OSError:
+    from cowfs.service.system import processes
+
+    if (link := processes.lost_directory()) is None:
         return None
     # In a detached mount the kernel knows only the part below the mountpoint. $PWD has the rest,
     # but may have been inherited from somewhere else, and must not lead a verb to another view.
-    below = link.removesuffix(_DELETED).rstrip("/")
+    below = link.removesuffix(processes.DELETED).rstrip("/")
     remembered = os.environ.get("PWD", "")
     if os.path.isabs(remembered):
         remembered = os.path.realpath(remembered)
         if remembered.endswith(below) and _could_be_mountpoint(remembered.removesuffix(below)):
             return remembered
-    return below if link.endswith(_DELETED) and below else None
+    return below if link.endswith(processes.DELETED) and below else None
 
 
 def _could_be_mountpoint(directory: str) -> bool:
+    from cowfs.service.system import mounts
+
     if directory in mounts.mountpoints():
         return True
     try:
@@ -82,9 +83,3 @@ def _enter_first(directories: Iterable[str]) -> None:
         with suppress(OSError):
             os.chdir(directory)
             return
-
-
-def umask() -> int:
-    # os.umask can only read it by changing it, which other threads would feel.
-    with open("/proc/self/status", "rb", buffering=0) as file:
-        return int(file.read(256).partition(b"\nUmask:")[2].split()[0], 8)

@@ -1,12 +1,13 @@
 """The lock that gives one process the use of a view's store."""
 
-import fcntl
 import os
 from typing import Self
 
+from cowfs.service.system import statefiles
+
 
 class ViewLock:
-    """An flock on the view's directory, held by its daemon for life, or by a client for one verb.
+    """A lock on the view's directory, held by its daemon for life, or by a client for one verb.
 
     It belongs to the open descriptor, so a client hands it to the daemon that it starts with no
     moment in which another process could take it, and `kill -9` releases it.
@@ -18,17 +19,8 @@ class ViewLock:
     @classmethod
     def acquire(cls, directory: str, *, wait: bool = False) -> Self | None:
         """None if another process holds it. FileNotFoundError if the view has been dropped."""
-        descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            # The previous holder may have dropped the view, and somebody may have made it anew.
-            if os.path.samestat(os.fstat(descriptor), os.stat(directory)):
-                return cls(os.dup(descriptor))
-        except BlockingIOError:
-            pass
-        finally:
-            os.close(descriptor)
-        return None
+        descriptor = statefiles.lock_view(directory, wait=wait)
+        return None if descriptor is None else cls(descriptor)
 
     def close(self) -> None:
         # Never LOCK_UN, which would also take the lock from a daemon that inherited it.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from cowfs.errors import BusyError, Error, UnknownViewError, UsageError
+from cowfs.errors import BusyError, Error, UnavailableError, UnknownViewError, UsageError
 from cowfs.service import (
     attendance,
     claim,
@@ -29,10 +29,9 @@ from cowfs.service.connection import Connection, DisconnectedError
 from cowfs.service.launch import launch
 from cowfs.service.locations import holds, stepping_out
 from cowfs.service.lock import ViewLock
-from cowfs.service.registry import Entry, Record, Registry, Slot
+from cowfs.service.registry import IMMEDIATE, SCANNING, Entry, Record, Registry, Slot
 from cowfs.service.session import Session
 from cowfs.service.tether import sweep as sweep_settled
-from cowfs_linux import mounts
 
 if TYPE_CHECKING:
     from cowfs.service.startup import Serving
@@ -69,12 +68,17 @@ def mount(
                 record = mounting.slot.load()
                 with way, stepping_out(record.mountpoint, record.project):
                     try:
-                        warnings = launch(mounting.slot, way, mounting.fill, split=split)
-                    except (Error, OSError, KeyboardInterrupt):
+                        if record.has_daemon:
+                            warnings = launch(mounting.slot, way, mounting.fill, split=split)
+                        else:
+                            warnings = mounting.open_here()
+                    except (Error, OSError, KeyboardInterrupt) as error:
                         # Ctrl-C is held, except while a fork waits for its source.
                         mounting.undo()
+                        if mounting.tries_again(error):
+                            continue
                         raise
-                session = Session(Entry(mounting.slot, record))
+                session = Session(Entry(mounting.slot, mounting.slot.load()))
                 session.warnings += mounting.warnings + warnings
                 return session
             if way is not None:
@@ -109,6 +113,11 @@ def serve(registry: Registry, order: Order, on_ready: OnReady) -> None:
             )
         with way:
             try:
+                if not (record := mounting.slot.load()).has_daemon:
+                    raise UsageError(
+                        f"a {record.mode} view has no daemon to run in the foreground",
+                        hint=record.fallback_reason or "leave out --foreground",
+                    )
                 mounting.fill()
                 startup.serve(mounting.slot, ready)
             except (Error, KeyboardInterrupt):
@@ -137,6 +146,7 @@ class _Mounting:
         self._origin = ""
         self._asked = settings.given(order, registry) | (extra or {})
         self._tether = tether
+        self._obstacle: UnavailableError | None = None
         self.warnings: list[str] = []
         self.slot: Slot = registry.slot(order.project, order.name)
 
@@ -155,7 +165,6 @@ class _Mounting:
             )
         chosen = self._choose(existing)
         self.warnings = list(chosen.warnings)
-        mounts.require_fuse()
         if existing is not None:
             return self._resume(Session(Entry(self.slot, existing)), chosen)
         sweep_settled(self._registry, order.project)
@@ -166,6 +175,24 @@ class _Mounting:
         """Make a fork's store, after `reach` gave its lock. Other views make their own."""
         if self._source is not None:
             self.warnings += forking.fill(self.slot, self._source, self._origin)
+
+    def open_here(self) -> list[str]:
+        """Make or recover a view that has no daemon, after `reach` gave its lock."""
+        self.fill()
+        with (
+            claim.share(self._order.project),
+            closing(stores.open_workspace(self.slot, becomes="mounted")) as workspace,
+        ):
+            self.slot.update(state="mounted")
+            return workspace.warnings(in_place=False, for_command=bool(self._tether))
+
+    def tries_again(self, error: BaseException) -> bool:
+        """A container can have every part and still forbid the mount. `auto` falls back then."""
+        is_first = self._before is None and self._obstacle is None
+        if is_first and isinstance(error, UnavailableError) and not self._order.in_place:
+            self._obstacle = error
+            return True
+        return False
 
     def undo(self) -> None:
         """Take back what `reach` did, after a daemon failed to start. The lock is still held."""
@@ -192,9 +219,24 @@ class _Mounting:
             if origin is not None:
                 self._origin = str(origin.value)
                 self._source = self._find_source(origin)
-        return settings.choose(
-            existing, written, asked, self._source.record if self._source else None
-        )
+        source = self._source.record if self._source else None
+        chosen = settings.choose(existing, written, asked, source, self._obstacle)
+        if chosen.mode in SCANNING:
+            self._check_scanning(chosen, existing)
+        return chosen
+
+    def _check_scanning(self, chosen: settings.Settings, existing: Record | None) -> None:
+        order, reason = self._order, chosen.adjustable["fallback_reason"]
+        if chosen.mode == "git":
+            if order.mountpoint not in (None, order.project):
+                raise UsageError("a git view is the project itself, so give no mountpoint")
+            self._wanted = order.project
+        elif order.in_place and reason:
+            raise UnavailableError(reason, hint="`--mode git` works in the project without a mount")
+        elif order.in_place:
+            raise UsageError("a copy cannot lie on the project's own path", hint="use --mode git")
+        elif existing is not None and self._wanted not in (None, existing.mountpoint):
+            raise UsageError(f"the working copy of view {order.name} is {existing.mountpoint}")
 
     def _find_source(self, origin: Setting) -> Entry:
         try:
@@ -242,7 +284,6 @@ class _Mounting:
                     requested_mode=chosen.requested_mode,
                     mode=chosen.mode,
                     durability=chosen.durability,
-                    provider=chosen.provider,
                     tether=self._tether,
                     **chosen.adjustable,
                 )
@@ -296,7 +337,8 @@ class _Mounting:
                 mountpoints.clear_if_dead(path)
             stores.require_project(record)
             self._check_project()
-            self._check_mountpoint(mountpoint)
+            if record.has_daemon:
+                self._check_mountpoint(mountpoint)
             made = (*record.made_directories, *mountpoints.missing_directories(mountpoint))
             self.slot.update(
                 mountpoint=mountpoint,
@@ -358,12 +400,12 @@ class _Mounting:
     def _check_rivals(self, chosen: settings.Settings) -> None:
         """Unmounted views count too: their pending changes are in the project."""
         project = self._order.project
-        for entry in self._registry.read().entries if chosen.mode == "through" else ():
+        for entry in self._registry.read().entries if chosen.mode in IMMEDIATE else ():
             rival = entry.record
             overlaps = holds(rival.project, project) or holds(project, rival.project)
-            if overlaps and rival.mode == "through" and entry.slot.directory != self.slot.directory:
+            if overlaps and rival.mode in IMMEDIATE and entry.slot.directory != self.slot.directory:
                 raise BusyError(
-                    f"{rival.project} already has a through view, {rival.name}"
+                    f"{rival.project} already has a {rival.mode} view, {rival.name}"
                     + ("" if rival.project == project else f", which overlaps {project}"),
                     hint=f"`cowfs run` made it; settle it with `cowfs --view {rival.name} commit` "
                     "or `abort`, or add `--mode private`"

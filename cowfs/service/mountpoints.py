@@ -1,15 +1,12 @@
 """The directory that a view is mounted on: checking, making, clearing and removing it."""
 
-import errno
 import os
 from contextlib import suppress
 
 from cowfs.errors import UsageError
 from cowfs.service.locations import holds
 from cowfs.service.registry import Record
-from cowfs_linux import mounts
-
-_DEAD = (errno.ENOTCONN, errno.ECONNABORTED)
+from cowfs.service.system import mounts
 
 
 def mount_holding(path: str) -> str | None:
@@ -18,14 +15,8 @@ def mount_holding(path: str) -> str | None:
 
 def clear_if_dead(mountpoint: str) -> None:
     """A live mount there is another view's, which took the directory while this one was away."""
-    if mountpoint not in mounts.mountpoints():
-        return
-    try:
-        # Unlike stat, statfs is never answered from the kernel's cache.
-        os.statvfs(mountpoint)
-    except OSError as error:
-        if error.errno in _DEAD:
-            mounts.clear(mountpoint)
+    if mountpoint in mounts.mountpoints() and mounts.is_dead(mountpoint):
+        mounts.clear(mountpoint)
 
 
 def check(mountpoint: str, project: str) -> None:

@@ -2,21 +2,18 @@
 
 import importlib
 import os
-import resource
 import sys
-from contextlib import suppress
 
 from cowfs.service.locations import holds
 from cowfs.service.registry import Record
+from cowfs.service.system import processes
 
 _ENGINE_PACKAGES = ("cowfs.disk", "cowfs.store", "cowfs.engine", "cowfs.review")
 
 
 def prepare(record: Record) -> None:
     os.chdir("/")
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    processes.allow_many_files()
     if record.in_place or _runs_from(record.project):
         _import_everything()
     _stay_out_of(record.mountpoint)

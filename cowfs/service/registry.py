@@ -11,7 +11,6 @@
 Mountpoints are kept apart, so that removing a view's directory can never descend into a mount.
 """
 
-import fcntl
 import json
 import os
 import re
@@ -26,8 +25,13 @@ from cowfs.errors import DamagedStoreError, Error, StoreFormatError, UnknownView
 from cowfs.results import ReviewKind
 from cowfs.service.config.setting import Layer, Setting
 from cowfs.service.locations import StrPath, resolve
+from cowfs.service.system import statefiles
 
 FORMAT = 1
+SCANNING = ("copy", "git")
+"""The modes that mount nothing."""
+IMMEDIATE = ("through", "git")
+"""The modes whose pending changes are in the project."""
 _RECORD = "view.json"
 
 
@@ -61,6 +65,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     settings_files: dict[str, str] = {}
     # The process whose end unmounts the view, which is dropped once it has been settled too.
     tether: str = ""
+    # Why `auto` did not get the best mode or provider.
+    fallback_reason: str | None = None
 
     @property
     def review_mode(self) -> ReviewKind:
@@ -68,11 +74,16 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def in_place(self) -> bool:
-        return self.mountpoint == self.project
+        return self.mountpoint == self.project and self.has_daemon
+
+    @property
+    def has_daemon(self) -> bool:
+        """Else its "mountpoint" is a plain directory, and each verb runs in the client."""
+        return self.mode not in SCANNING
 
     @property
     def visibility(self) -> str:
-        return "immediate" if self.mode == "through" else "on-commit"
+        return "immediate" if self.mode in IMMEDIATE else "on-commit"
 
 
 class Slot:
@@ -118,10 +129,9 @@ class Slot:
         draft = self._file + ".new"
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
             file.write(text + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, self._file)
-        _sync_directory(self.directory)
+        statefiles.sync(draft)
+        statefiles.replace(draft, self._file)
+        statefiles.sync(self.directory)
 
     def update(self, **changes: object) -> Record:
         """Writes only if something differs, so that a crashed view recovers on a full disk."""
@@ -140,7 +150,7 @@ class Slot:
         """
         with ExitStack() as stack:
             with suppress(FileNotFoundError):
-                fcntl.flock(stack.enter_context(open(self._file, "rb")), fcntl.LOCK_EX)
+                stack.enter_context(statefiles.locked(self._file))
             yield
 
     def remove(self) -> None:
@@ -168,7 +178,7 @@ class Registry:
     def __init__(self, state_dir: StrPath | None = None) -> None:
         chosen = os.environ.get("COWFS_STATE_DIR") or None if state_dir is None else state_dir
         self.explicit = chosen is not None
-        self.directory = resolve(default_directory() if chosen is None else chosen)
+        self.directory = resolve(statefiles.default_directory() if chosen is None else chosen)
         self.views = os.path.join(self.directory, "views")
         self.projects = os.path.join(self.directory, "projects")
         self.mounts = os.path.join(self.directory, "mounts")
@@ -206,13 +216,9 @@ class Registry:
         for directory in (self.directory, self.views, self.mounts):
             os.makedirs(directory, 0o700, exist_ok=True)
         self._exists()
-        descriptor = os.open(self.views, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        with statefiles.locked(self.views):
             yield
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+            statefiles.sync(self.views)
 
     def _exists(self) -> bool:
         """Records say what to rewind and remove, so nobody else may be able to write them."""
@@ -223,9 +229,7 @@ class Registry:
         except OSError as error:
             reason = str(error.strerror)
         else:
-            if stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid():
-                if status.st_mode & 0o077:
-                    os.chmod(self.views, 0o700)
+            if stat.S_ISDIR(status.st_mode) and statefiles.keep_private(self.views, status):
                 return True
             reason = f"{self.views} is not a directory of your own"
         raise UsageError(
@@ -240,18 +244,3 @@ def label(path: str) -> str:
 
     readable = re.sub(r"[^A-Za-z0-9_-]+", "_", os.path.basename(path))[:32]
     return f"{readable}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
-
-
-def default_directory() -> str:
-    base = os.environ.get("XDG_STATE_HOME", "")
-    if not os.path.isabs(base):
-        base = os.path.expanduser("~/.local/state")
-    return os.path.join(base, "cowfs")
-
-
-def _sync_directory(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -17,7 +17,7 @@ from cowfs.service.connection import Connection, DisconnectedError, Sink
 from cowfs.service.locations import stepping_out
 from cowfs.service.lock import ViewLock
 from cowfs.service.registry import Entry, Record, Slot
-from cowfs_linux import mounts
+from cowfs.service.system import mounts, processes
 
 if TYPE_CHECKING:
     from cowfs.engine.progress import Progress, Stage
@@ -115,10 +115,8 @@ class Session:
     @contextmanager
     def opened(self) -> Iterator["Workspace"]:
         """The view, in this process. The caller holds its lock."""
-        from cowfs_linux import commands
-
         with interrupts.held(), closing(stores.open_workspace(self.slot)) as workspace:
-            workspace.engine.log.identify = commands.own
+            workspace.engine.log.identify = processes.command_line
             self._progress_here = workspace.engine.progress
             try:
                 interrupts.admit()  # The last moment at which the verb can be left undone.
@@ -248,6 +246,8 @@ class Session:
         from cowfs.service.launch import launch
 
         record = self.record
+        if not record.has_daemon:
+            return False
         with wire.os_errors_translated():
             if record.state != "mounted":
                 mountpoints.clear_if_dead(record.mountpoint)
@@ -304,9 +304,8 @@ class Session:
         )
 
     def _busy(self) -> BusyError:
-        from cowfs.service.occupants import occupants
-
-        names = [f"{name} (pid {pid})" for pid, name in occupants(self.record.mountpoint).items()]
+        occupants = processes.occupants(self.record.mountpoint)
+        names = [f"{name} (pid {pid})" for pid, name in occupants.items()]
         if len(names) > _OCCUPANTS_NAMED:
             names[_OCCUPANTS_NAMED:] = [f"{len(names) - _OCCUPANTS_NAMED} more"]
         return BusyError(

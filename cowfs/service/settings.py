@@ -6,12 +6,13 @@ from typing import Literal, TypedDict, get_args
 from msgspec import Struct
 
 from cowfs.errors import UnavailableError, UsageError
+from cowfs.service import providers
 from cowfs.service.config import keys, layers
 from cowfs.service.config.keys import KEYS, MODE_ORDER
 from cowfs.service.config.layers import Written
 from cowfs.service.config.setting import Layer, Setting, Source
 from cowfs.service.config.values import VIEW_NAME
-from cowfs.service.registry import Record, Registry
+from cowfs.service.registry import SCANNING, Record, Registry
 
 _LIFELONG = ("mode", "durability", "provider", "from")
 
@@ -35,6 +36,8 @@ class Adjustable(TypedDict):
 
     group_commit_ms: int
     quota: int | None
+    provider: str
+    fallback_reason: str | None
     settings: Layer
     given: Layer
     settings_files: dict[str, str]
@@ -44,7 +47,6 @@ class Settings(Struct, frozen=True):
     requested_mode: str
     mode: str
     durability: str
-    provider: str
     adjustable: Adjustable
     warnings: list[str]
 
@@ -105,11 +107,16 @@ def settle_origin(name: str, written: Written, asked: Layer) -> tuple[Layer, Set
 
 
 def choose(
-    existing: Record | None, written: Written, asked: Layer, source: Record | None = None
+    existing: Record | None,
+    written: Written,
+    asked: Layer,
+    source: Record | None = None,
+    obstacle: UnavailableError | None = None,
 ) -> Settings:
     """What cannot be had is an error, never a downgrade.
 
     What a flag or variable once gave the view, or the `source` of a fork, holds until another does.
+    `obstacle` is what has just kept a new view from being mounted.
     """
     model = existing or source
     kept = {key: setting for key, setting in _given_to(model).items() if key not in _LIFELONG}
@@ -119,8 +126,6 @@ def choose(
         warnings += _keep(existing, settings)
     elif source and source.durability == "strict" and settings["durability"].source != "flag":
         settings["durability"] = layers.of_view(source)["durability"]
-    for key, available in keys.AVAILABLE.items():
-        _require(key, settings[key], available)
     if settings["durability"].value != "strict" and settings["group_commit_ms"].value:
         if settings["group_commit_ms"].source == "flag" and "group_commit_ms" in asked:
             raise UsageError(
@@ -130,21 +135,49 @@ def choose(
         settings["group_commit_ms"] = Setting(0)
     requested, patience, quota = (settings[k].value for k in ("mode", "group_commit_ms", "quota"))
     assert isinstance(patience, int) and isinstance(quota, int | None)
+    mode, provider = _way(model, settings, obstacle)
+    if provider.fallback_reason and existing is None:
+        used = f"{provider.name} provider" if mode not in SCANNING else f"{mode} mode"
+        warnings.append(f"{provider.fallback_reason}, so this view uses the {used}")
     adjustable = Adjustable(
         group_commit_ms=patience,
         quota=quota,
+        provider=provider.name,
+        fallback_reason=provider.fallback_reason,
         settings=settings,
         given={key: setting for key, setting in (kept | asked).items() if key not in _LIFELONG},
         settings_files=written.digests,
     )
-    return Settings(
-        str(requested),
-        "through" if requested == "auto" else str(requested),
-        str(settings["durability"].value),
-        "native",
-        adjustable,
-        warnings,
-    )
+    return Settings(str(requested), mode, str(settings["durability"].value), adjustable, warnings)
+
+
+def _way(
+    model: Record | None, settings: Layer, obstacle: UnavailableError | None
+) -> tuple[str, providers.Choice]:
+    """The mode and the provider. Only what is `auto` falls back."""
+    mode = model.mode if model else str(settings["mode"].value)
+    provider, durability = settings["provider"], settings["durability"]
+    if mode in SCANNING:
+        if durability.value == "strict":
+            raise UsageError(
+                f"a {mode} view finds changes by scanning, so it cannot be strict as "
+                f"{durability.origin} asks",
+                hint="use --fast, or --mode through or private",
+            )
+        if provider.source == "flag" and provider.value != "auto":
+            raise UsageError(f"a {mode} view mounts nothing, so it takes no --provider")
+        return mode, providers.Choice(providers.NONE, model.fallback_reason if model else None)
+    wanted = str(provider.value)
+    if wanted == "auto" and model and not model.fallback_reason:
+        wanted = model.provider if providers.is_installed(model.provider) else wanted
+    try:
+        if obstacle is not None:
+            raise obstacle
+        return "through" if mode == "auto" else mode, providers.choose(wanted)
+    except UnavailableError as error:
+        if (mode, wanted, durability.value) != ("auto", "auto", "fast"):
+            raise
+        return "copy", providers.Choice(providers.NONE, error.message)
 
 
 def changes(view: Record, settings: Layer) -> Layer:
@@ -206,12 +239,3 @@ def _unchangeable(view: Record, key: str, has: str, wanted: Setting) -> UsageErr
 
 def _named(key: str, setting: Setting) -> str:
     return setting.origin if setting.explicit else f"{setting.origin}: `{key}`"
-
-
-def _require(key: str, wanted: Setting, available: tuple[str, ...]) -> None:
-    if wanted.value not in available:
-        where = "" if wanted.source == "flag" else f"{wanted.origin}: "
-        raise UnavailableError(
-            f"{where}{key} {wanted.value} is not available in this release",
-            hint=f"use --{key} {' or '.join(available[1:])}",
-        )

@@ -6,7 +6,6 @@ need neither trio nor the verbs, so those load afterwards; a client's request wa
 
 import gc
 import json
-import os
 import signal
 import socket
 import sys
@@ -18,10 +17,9 @@ import msgspec
 
 from cowfs.errors import Error
 from cowfs.review.workspace import Workspace
-from cowfs.service import claim, process, stores, stuck, wire
+from cowfs.service import claim, process, providers, stores, stuck, wire
 from cowfs.service.registry import Entry, Slot
-from cowfs_linux import mounts
-from cowfs_linux.mount import Mount
+from cowfs.service.system import channel, mounts, processes
 
 _YOUNG_OBJECTS = 2000
 """Between two collections. A command, which this process may have been, allows far more."""
@@ -31,13 +29,17 @@ class Bell:
     """Rung by a thread or a signal handler, and heard by a loop that may start only later."""
 
     def __init__(self) -> None:
-        self.descriptor = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+        self._ear, self._rope = socket.socketpair()
+        self._rope.setblocking(False)
+        self.descriptor = self._ear.fileno()
 
     def ring(self, *_: object) -> None:
-        os.eventfd_write(self.descriptor, 1)
+        with suppress(BlockingIOError):
+            self._rope.send(b"!")
 
     def close(self) -> None:
-        os.close(self.descriptor)
+        self._rope.close()
+        self._ear.close()
 
 
 class Serving(msgspec.Struct, frozen=True):
@@ -45,7 +47,7 @@ class Serving(msgspec.Struct, frozen=True):
 
     view: Entry
     workspace: Workspace
-    mount: Mount
+    mount: providers.Mount
     listener: socket.socket
     ended: Bell
     signalled: Bell
@@ -60,6 +62,7 @@ def serve(slot: Slot, on_ready: Callable[[Serving], None]) -> None:
     gc.set_threshold(_YOUNG_OBJECTS)
     with wire.os_errors_translated(), ExitStack() as stack:
         record = slot.load()
+        attach = providers.load(record.provider)
         process.prepare(record)
         stuck.sign(slot)
         ended, signalled = (stack.enter_context(closing(Bell())) for _ in range(2))
@@ -69,8 +72,8 @@ def serve(slot: Slot, on_ready: Callable[[Serving], None]) -> None:
         stack.enter_context((claim.cover if record.in_place else claim.share)(record.project))
         workspace = stack.enter_context(closing(stores.open_workspace(slot, becomes="mounted")))
         record = slot.update(state="mounted")
-        with _listening(slot.directory) as listener:
-            mount = Mount(workspace.engine, record.mountpoint, ended.ring)
+        with channel.listening(slot.directory) as listener:
+            mount = attach(workspace.engine, record.mountpoint, ended.ring)
             stack.callback(mount.close)
             try:
                 serving = Serving(Entry(slot, record), workspace, mount, listener, ended, signalled)
@@ -89,35 +92,18 @@ def serve(slot: Slot, on_ready: Callable[[Serving], None]) -> None:
 @contextmanager
 def _ringing_on_signals(bell: Bell) -> Iterator[None]:
     with ExitStack() as stack:
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        for number in signal.Signals:
             # `nohup` arranges that hangups are ignored.
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            hangs_up = number.name == "SIGHUP" and signal.getsignal(number) != signal.SIG_IGN
+            if hangs_up or number in (signal.SIGTERM, signal.SIGINT):
                 stack.callback(signal.signal, number, signal.signal(number, bell.ring))
         yield
 
 
-@contextmanager
-def _listening(directory: str) -> Iterator[socket.socket]:
-    """The caller holds the view's lock, so a socket that is already there is a dead daemon's."""
-    with wire.socket_address(directory) as address, socket.socket(socket.AF_UNIX) as endpoint:
-        with suppress(FileNotFoundError):
-            os.unlink(address)
-        endpoint.bind(address)
-        try:
-            os.chmod(address, 0o600)
-            endpoint.listen(socket.SOMAXCONN)
-            yield endpoint
-        finally:
-            with suppress(OSError):
-                os.unlink(address)
-
-
-def main(directory: str, lock: int, channel: int) -> int:
-    """The process that `launch` starts. It waits for its cue on `channel`, and answers there."""
-    for descriptor in (lock, channel):
-        os.set_inheritable(descriptor, False)
+def main(directory: str, lock: int, line: int) -> int:
+    """The process that `launch` starts. It waits for its cue on `line`, and answers there."""
     slot = Slot(directory)
-    with socket.socket(fileno=channel) as starter:
+    with processes.settle_in(lock, line) as starter:
 
         def tell(message: object) -> None:
             # Whoever started us may have been interrupted since.
@@ -125,7 +111,9 @@ def main(directory: str, lock: int, channel: int) -> int:
                 starter.sendall(json.dumps(message).encode())
 
         try:
-            stores.load_engine(slot.load().mode)
+            record = slot.load()
+            stores.load_engine(record.mode)
+            providers.load(record.provider)
             gc.freeze()
             gc.enable()
             if starter.recv(1):
@@ -137,7 +125,7 @@ def main(directory: str, lock: int, channel: int) -> int:
         except Exception:
             import traceback
 
-            # Logged before the channel closes, which is when the starter reads the log.
+            # Logged before the line closes, which is when the starter reads the log.
             traceback.print_exc()
             return 1
     return 0

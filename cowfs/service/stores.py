@@ -14,8 +14,10 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import convert
 from msgspec.structs import replace
 
+from cowfs import host
 from cowfs.errors import DamagedStoreError, Error, UsageError
 from cowfs.service.registry import Entry, Record, Registry, Slot, label
+from cowfs.service.system import statefiles
 
 if TYPE_CHECKING:
     from cowfs.engine.rules.statement import Rules
@@ -239,7 +241,7 @@ def _check_ours(hidden: str) -> None:
     """A cloned repository can bring a `.cowfs` of its own, such as a symlink to elsewhere."""
     with suppress(FileNotFoundError):
         status = os.lstat(hidden)
-        if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
+        if not stat.S_ISDIR(status.st_mode) or not statefiles.keep_private(hidden, status):
             raise UsageError(
                 f"{hidden} is in the way of the view's store",
                 hint="move it, or put the store elsewhere with --state-dir",
@@ -254,7 +256,7 @@ def _make_hidden_directory(project: str) -> None:
     _check_ours(hidden)
     os.chmod(hidden, 0o700)
     # Never emptied first: other views' stores may be here, and git would see them meanwhile.
-    flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW
+    flags = os.O_WRONLY | os.O_CREAT | host.NO_FOLLOW
     with open(os.open(os.path.join(hidden, _IGNORE_FILE), flags, 0o600), "w") as file:
         file.write("*\n")
         file.truncate()

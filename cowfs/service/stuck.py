@@ -10,33 +10,20 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 
-import msgspec
-
 from cowfs.errors import Error
 from cowfs.service.registry import Entry, Registry, Slot
-from cowfs_linux import mounts
+from cowfs.service.system import mounts, processes
 
 _LOOK_SECONDS = 0.25
 _SIGNATURE_SIZE = 40
-_MNT_FORCE = 1
-
-
-class _Process(msgspec.Struct, frozen=True):
-    signature: bytes
-    stuck: bool
 
 
 def sign(slot: Slot) -> None:
     """Record that this process is the view's daemon. Overwriting in place needs no free space."""
     with suppress(OSError):
-        own = _inspect(os.getpid()).signature
+        own = processes.signature(os.getpid()).encode()
         with open(os.open(slot.pid_file, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
             file.write(own.ljust(_SIGNATURE_SIZE))
-
-
-def signature(pid: int) -> str:
-    """Tells a process from a later one with its pid."""
-    return _inspect(pid).signature.decode()
 
 
 def daemon_of(slot: Slot) -> int | None:
@@ -44,7 +31,7 @@ def daemon_of(slot: Slot) -> int | None:
     with suppress(OSError, ValueError), open(slot.pid_file, "rb") as file:
         signed = file.read().strip()
         pid = int(signed.partition(b" ")[0])
-        if _inspect(pid) == _Process(signed, stuck=True):
+        if processes.is_stuck(pid) and processes.signature(pid).encode() == signed:
             return pid
     return None
 
@@ -55,29 +42,9 @@ def free(view: Entry) -> None:
     What remains is an ordinary dead mount, which recovery clears. Detaching it here would leave the
     processes inside, perhaps this one, unable to tell where they are.
     """
-    mount = mounts.find(view.record.mountpoint)
-    if mount is None:
-        return
     with suppress(OSError):
-        # Containers have no fusectl, but root does not need it.
-        as_root = os.geteuid() == 0
-        if as_root:
-            handle = os.open(mount.path, os.O_PATH)
-        else:
-            handle = os.open(f"/sys/fs/fuse/connections/{mount.minor}/abort", os.O_WRONLY)
-        try:
-            # Asked after opening: a stuck daemon has the view's lock, so this is no successor's.
-            if not daemon_of(view.slot):
-                return
-            if as_root:
-                import ctypes
-
-                # This aborts, and then fails to unmount because of the handle.
-                ctypes.CDLL(None).umount2(b"/proc/self/fd/%d" % handle, _MNT_FORCE)
-            else:
-                os.write(handle, b"1")
-        finally:
-            os.close(handle)
+        # A stuck daemon has the view's lock, so the mount is no successor's.
+        mounts.abort_connection(view.record.mountpoint, lambda: daemon_of(view.slot))
 
 
 def free_all(registry: Registry) -> None:
@@ -154,12 +121,3 @@ def watch(registry: Registry) -> Iterator[None]:
     lookout = Lookout(registry)
     with closing(lookout), lookout:
         yield
-
-
-def _inspect(pid: int) -> _Process:
-    with open(f"/proc/{pid}/stat", "rb") as file:
-        fields = file.read().rpartition(b")")[2].split()
-    state, threads, started = fields[0], int(fields[17]), fields[19]
-    # The start time tells the daemon from a later process with its pid. A zombie with no other
-    # thread has closed everything, and only waits for its parent.
-    return _Process(b"%d %s" % (pid, started), state == b"Z" and threads > 1)

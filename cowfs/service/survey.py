@@ -29,7 +29,9 @@ def overview(view: Entry) -> Overview:
     record = view.record
     pid = None
     state: State = "crashed" if record.state == "mounted" else "unmounted"
-    if not stuck.daemon_of(view.slot) and (connection := Connection.open(view.slot.directory)):
+    if not record.has_daemon:
+        state = "mounted" if record.state == "mounted" else "unmounted"
+    elif not stuck.daemon_of(view.slot) and (connection := Connection.open(view.slot.directory)):
         with closing(connection):
             pid, state = connection.pid, "mounted"
     # A mount over the project hides it, and a dead one fails the stat.
@@ -41,7 +43,7 @@ def overview(view: Entry) -> Overview:
         name=record.name,
         project=record.project,
         mountpoint=record.mountpoint,
-        mounted=pid is not None,
+        mounted=pid is not None or (state == "mounted" and not record.has_daemon),
         pid=pid,
         mode=record.mode,
         visibility=record.visibility,

@@ -4,24 +4,24 @@ import os
 from contextlib import suppress
 
 from cowfs.errors import Error
-from cowfs.service import stuck
 from cowfs.service.registry import Record, Registry
+from cowfs.service.system import channel, processes
 
 
 def own() -> str:
     """This process, as a record names it."""
-    return stuck.signature(os.getpid())
+    return processes.signature(os.getpid())
 
 
-def holder(record: Record) -> int | None:
-    """A descriptor that becomes readable when the record's process ends. None if it has."""
+def holder(record: Record) -> "channel.Waitable | None":
+    """What becomes readable when the record's process ends. None if it has."""
     with suppress(OSError, ValueError):
         pid = int(record.tether.partition(" ")[0])
-        descriptor = os.pidfd_open(pid)
+        end = processes.ending(pid)
         with suppress(OSError):
-            if stuck.signature(pid) == record.tether:
-                return descriptor
-        os.close(descriptor)
+            if processes.signature(pid) == record.tether:
+                return end
+        end.close()
     return None
 
 
@@ -34,7 +34,7 @@ def sweep(registry: Registry, project: str) -> None:
         if view.record.project != project or not view.record.tether:
             continue
         if (alive := holder(view.record)) is not None:
-            os.close(alive)
+            alive.close()
             continue
         session = Session(view)
         with suppress(Error):

@@ -139,19 +139,19 @@ def _is_path(text: str) -> bool:
 def status(workspace: Workspace, view: Entry, watching: str | None) -> messages.Status:
     record = view.record
     summary = workspace.summary()
-    mounted = watching is not None
+    served = watching is not None
     return messages.Status(
         name=record.name,
         project=record.project,
         mountpoint=record.mountpoint,
-        mounted=mounted,
-        pid=os.getpid() if mounted else None,
+        mounted=served if record.has_daemon else record.state == "mounted",
+        pid=os.getpid() if served else None,
         requested_mode=record.requested_mode,
         mode=record.mode,
         provider=record.provider,
         visibility=record.visibility,
         durability=record.durability,
-        fallback_reason=None,
+        fallback_reason=record.fallback_reason,
         tainted=bool(summary.tainted_paths),
         store=record.store,
         watching=watching,

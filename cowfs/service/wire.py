@@ -10,7 +10,6 @@ Until the start, a client can withdraw a request: it shuts down its reading, and
 
 import json
 import os
-import socket
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,20 +26,13 @@ HEADER = struct.Struct("<4sIQ")
 MAX_REQUEST = 8 << 20
 MAX_PAYLOAD = 1 << 30
 CHUNK = 1 << 20
-SOCKET_NAME = "control"
 WITHDRAWAL = b"\x18"
 
-_CREDENTIALS = struct.Struct("iII")
 _ERRORS = {
     kind.code: kind
     for kind in vars(errors).values()
     if isinstance(kind, type) and issubclass(kind, Error)
 }
-
-
-class Peer(msgspec.Struct, frozen=True):
-    pid: int
-    uid: int
 
 
 def frame(message: object, payload_size: int = 0) -> bytes:
@@ -105,22 +97,3 @@ def os_errors_translated() -> Iterator[None]:
         name = error.filename
         place = f": {os.fsdecode(name)}" if isinstance(name, str | bytes) else ""
         raise Error(f"{error.strerror or error}{place}") from error
-
-
-@contextmanager
-def socket_address(directory: str) -> Iterator[str]:
-    """A name for the socket in `directory` that fits the 108 bytes of a socket address."""
-    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        yield f"/proc/self/fd/{descriptor}/{SOCKET_NAME}"
-    finally:
-        os.close(descriptor)
-
-
-PEER_OPTION = (socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-
-
-def peer(credentials: bytes) -> Peer:
-    """Decode what `getsockopt(*PEER_OPTION)` returned."""
-    pid, uid, _ = _CREDENTIALS.unpack(credentials)
-    return Peer(pid, uid)

@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from cowfs.errors import BusyError, UnavailableError, UsageError
+from cowfs.service import providers
 from cowfs_linux import fusemount, mounts
 
 pytestmark = pytest.mark.root
@@ -218,10 +219,12 @@ def test_a_missing_fusermount_names_its_package(place):
 
 
 @isolated("root")
-def test_the_extension_is_required(place):
+def test_the_native_provider_needs_the_extension(place):
     name = "cowfs_linux._native"
     sys.modules[name] = None
-    assert "compiler" in hint_of_require_fuse()
+    with pytest.raises(UnavailableError) as caught:
+        providers.choose("native")
+    assert "compiler" in caught.value.hint
     sys.modules[name] = types.ModuleType(name)
     sys.modules[name].__spec__ = importlib.machinery.ModuleSpec(name, None)
-    mounts.require_fuse()
+    assert providers.choose("auto") == providers.Choice("native")

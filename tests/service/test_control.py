@@ -9,6 +9,7 @@ import struct
 import pytest
 
 from cowfs.service import wire
+from cowfs_linux import channel
 from tests.support.waiting import comes_true
 
 
@@ -20,7 +21,7 @@ def directory(view, state_dir):
 
 @pytest.fixture
 def client(directory):
-    with socket.socket(socket.AF_UNIX) as endpoint, wire.socket_address(str(directory)) as address:
+    with socket.socket(socket.AF_UNIX) as endpoint, channel.address(str(directory)) as address:
         endpoint.connect(address)
         yield endpoint
 
@@ -45,7 +46,7 @@ def test_state_is_for_its_owner_alone(directory, state_dir):
 def test_another_user_is_refused_even_if_the_modes_let_them_in(directory):
     (directory / "control").chmod(0o666)
     directory.chmod(0o711)
-    with socket.socket(socket.AF_UNIX) as endpoint, wire.socket_address(str(directory)) as address:
+    with socket.socket(socket.AF_UNIX) as endpoint, channel.address(str(directory)) as address:
         os.seteuid(65534)
         try:
             endpoint.connect(address)

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from msgspec import inspect
 
 from cowfs.service import messages, wire
+from cowfs_linux import channel
 from tests.support.snapshot import snapshot
 
 CAMPAIGN = int(os.environ.get("COWFS_TEST_CONVERSATIONS", "0"))
@@ -136,7 +137,7 @@ def test_daemon_survives_any_conversation(workspace, project, mode):
     @given(st.lists(frames(root), max_size=6), endings(root), st.booleans())
     def converse(whole, ending, listens):
         with socket.socket(socket.AF_UNIX) as client, client.makefile("rb") as stream:
-            with wire.socket_address(str(directory)) as address:
+            with channel.address(str(directory)) as address:
                 client.connect(address)
             for frame in whole[: None if listens else -1]:
                 client.sendall(frame)

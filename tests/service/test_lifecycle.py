@@ -85,7 +85,8 @@ def test_signal_that_follows_the_mount_at_once_still_unmounts(workspace, project
 
 
 def test_mount_serves_before_trio_is_loaded():
-    program = "import sys, cowfs.service.startup; print(*sys.modules)"
+    program = "import sys; from cowfs.service import startup as s; s.providers.load('native')"
+    program += "; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "cowfs_linux.mount" in loaded
     assert not {"trio", "logging", "cowfs.service.verbs"} & set(loaded)

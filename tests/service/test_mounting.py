@@ -32,9 +32,10 @@ BAD_INPUT = {
     "has no view named base": (2, ["--from", "base"]),
     "not a through one": (2, ["--from", "base", "--mode", "through"]),
     "mode copy is not available": (4, ["--mode", "copy"]),
-    "mode git is not available": (4, ["--mode", "git"]),
+    "cannot be strict": (2, ["--mode", "git", "--strict"]),
+    "takes no --provider": (2, ["--mode", "copy", "--provider", "native"]),
     "unknown durability": (2, ["--durability", "eternal"]),
-    "pyfuse3 is not available": (4, ["--provider", "pyfuse3"]),
+    "winfsp is for windows": (4, ["--provider", "winfsp"]),
     "a fast view waits for none": (2, ["--group-commit-ms", "5"]),
     "takes 0 to 1000": (2, ["--strict", "--group-commit-ms", "1001"]),
     "cannot be a quota": (2, ["--quota", "plenty"]),
@@ -50,8 +51,8 @@ def test_bad_input_is_explained_and_changes_nothing(workspace, project, cowfs, m
     assert_same(before, snapshot(workspace.root))
 
 
-def test_mode_from_the_environment_is_not_downgraded(project, cowfs):
-    assert "copy" in cowfs("mount", env={"COWFS_MODE": "copy"}, code=4).stderr
+def test_provider_from_the_environment_is_not_downgraded(project, cowfs):
+    assert "winfsp" in cowfs("mount", env={"COWFS_PROVIDER": "winfsp"}, code=4).stderr
 
 
 def test_resuming_in_another_mode_is_wrong_usage(view):
@@ -62,7 +63,7 @@ def test_resuming_in_another_mode_is_wrong_usage(view):
 def test_missing_fuse_is_explained_and_changes_nothing(workspace, project, monkeypatch):
     monkeypatch.setattr(mounts, "DEVICE", str(workspace.root / "no-device"))
     with pytest.raises(UnavailableError) as raised:
-        mount(project)
+        mount(project, mode="through")
     assert "modprobe" in raised.value.hint
     assert not workspace.state_dir.exists()
 

@@ -105,17 +105,17 @@ def run(arguments, cwd: Path, env, timeout: float) -> subprocess.CompletedProces
 def instead_of(spawn):
     """A stand-in for `cowfs.service.launch._spawn`, through which the Python API starts daemons."""
 
-    def spawn_a_fork(slot, descriptors, log, path):
+    def spawn_a_fork(slot, lock, starter, log, path):
         with open(os.devnull) as null:
             fork = start(
                 [slot.directory, "3", "4"],
                 "/",
                 {**os.environ, "PYTHONPATH": path},
-                [null.fileno(), log, log, *descriptors],
+                [null.fileno(), log, log, lock, starter.fileno()],
                 module="cowfs.service",
                 session=True,
             )
-        return fork.wait if fork else spawn(slot, descriptors, log, path)
+        return fork.wait if fork else spawn(slot, lock, starter, log, path)
 
     return spawn_a_fork
 

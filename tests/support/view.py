@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cowfs import View as Handle
+from tests.support import ways
 from tests.support.cli import Argument, Cli
 from tests.support.snapshot import Snapshot, assert_same, snapshot
 from tests.support.waiting import DEADLINE
@@ -32,9 +33,8 @@ class View:
 
     def mount(self, *options: Argument) -> None:
         where = ["--in-place"] if self.path == self.project else [self.path]
-        self.cowfs(
-            "mount", self.project, *where, "--mode", self.mode, *self.mount_options, *options
-        )
+        mode = ways.mode_option(self.mode)
+        self.cowfs("mount", self.project, *where, "--mode", mode, *self.mount_options, *options)
 
     def unmount(self) -> None:
         if self.handle is None:

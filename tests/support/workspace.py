@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from cowfs import open as open_view
-from tests.support import leftovers
+from tests.support import leftovers, ways
 from tests.support.cli import Argument, Cli
 from tests.support.view import View
 from tests.support.waiting import comes_true
@@ -49,6 +49,7 @@ class Workspace:
             "COWFS_STATE_DIR": str(self.state_dir),
             "HOME": str(home),
             "GIT_CONFIG_NOSYSTEM": "1",
+            **ways.SETTINGS,
         }
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(SETTING_PREFIXES)}
         self.env = inherited | self.settings
@@ -63,7 +64,9 @@ class Workspace:
         in_place: bool = False,
     ) -> View:
         """Mount the project, passing `options` to `cowfs mount`. A `source` makes it a fork."""
-        mountpoint = self.project if in_place else self.root / f"mount{len(self._views) or ''}"
+        mountpoint = self.root / f"mount{len(self._views) or ''}"
+        if in_place or ways.mode_option(self.mode) == "git":
+            mountpoint = self.project
         mountpoint.mkdir(exist_ok=True)
         # Commands run from outside, so that they keep no mount busy and survive any rewind.
         runner = cowfs or self.cowfs
@@ -78,7 +81,8 @@ class Workspace:
             )
         view.mount(*(["--from", source] if source else []))
         self._views.append(view)
-        assert mountpoint in leftovers.mounts_under(self.root), "`cowfs mount` mounted nothing"
+        if ways.MOUNTS:
+            assert mountpoint in leftovers.mounts_under(self.root), "`cowfs mount` mounted nothing"
         return view
 
     def sh(self, cwd: Path, script: str, env: Mapping[str, str] | None = None) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
+from cowfs.service.system import statefiles
+
 
 @contextmanager
 def replacing(path: str, *, draft: str | None = None, mode: int = 0o666) -> Iterator[BinaryIO]:
@@ -17,15 +19,11 @@ def replacing(path: str, *, draft: str | None = None, mode: int = 0o666) -> Iter
             yield file
             file.flush()
             os.fsync(descriptor)
-        os.rename(draft, path)
+        statefiles.replace(draft, path)
     except BaseException:
         with suppress(OSError):
             os.unlink(draft)
         raise
     # The next step is often an abort, after which this is the only copy.
     with suppress(PermissionError):
-        descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        statefiles.sync(directory)

@@ -67,7 +67,7 @@ def _values(action: Action, position: Position, word: str) -> list[str]:
         return list(keys.KEYS)
     for name, key in keys.KEYS.items():
         if keys.flag(name) in action.option_strings and isinstance(key.kind, Choice):
-            return list(keys.AVAILABLE.get(name, key.kind.choices))
+            return list(key.kind.choices)
     return []
 
 

@@ -10,6 +10,8 @@ from collections.abc import Callable
 
 def within(seconds: float, lookup: Callable[[], list[str]]) -> list[str]:
     """Empty if the lookup fails or takes longer."""
+    if not hasattr(os, "fork"):
+        return lookup()
     reading, writing = os.pipe()
     child = os.fork()
     if child == 0:

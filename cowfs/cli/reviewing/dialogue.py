@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from cowfs.api.excerpts import Excerpts
 from cowfs.cli.console import Stream
+from cowfs.cli.hosting import Keyboard
 from cowfs.cli.reviewing import display, texts
 from cowfs.cli.reviewing.items import Decision, Item
-from cowfs.cli.reviewing.keyboard import Keyboard
 
 _DECISIONS: dict[str, Decision] = {"k": "keep", "d": "drop", "s": "skip"}
 _HELP = """\

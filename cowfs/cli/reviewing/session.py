@@ -4,9 +4,9 @@ import sys
 
 from cowfs.cli.console import Console, count
 from cowfs.cli.context import Context
+from cowfs.cli.hosting import Keyboard
 from cowfs.cli.reviewing.dialogue import Dialogue, QuitError
 from cowfs.cli.reviewing.items import gather
-from cowfs.cli.reviewing.keyboard import Keyboard
 from cowfs.cli.reviewing.settling import Outcome, Settlement
 from cowfs.errors import Error, RefusedError, UsageError
 

@@ -8,9 +8,9 @@ from msgspec import Struct, structs
 
 from cowfs.api.view import MOST_OUTPUT, View
 from cowfs.cli.console import Console, count
+from cowfs.cli.hosting import Foreground
 from cowfs.cli.running.flags import output_limit
 from cowfs.results import Denial, Executed
-from cowfs.sandbox.foreground import Foreground
 from cowfs.service.running.runner import Job
 
 _VERBS = {"read": "read", "write": "write", "network": "reach"}

@@ -71,12 +71,16 @@ def perform(context: Context, options: Namespace, argv: Sequence[str] | None) ->
 def _warn_of_what_lies_above(console: Console, project: str) -> None:
     for name, loss in ((files.NAME, "does not apply"), (".git", "is outside the view")):
         directory = project
-        while directory != "/" and not os.path.lexists(os.path.join(directory, name)):
+        while not _is_root(directory) and not os.path.lexists(os.path.join(directory, name)):
             directory = os.path.dirname(directory)
-        if directory not in (project, "/"):
+        if directory != project and not _is_root(directory):
             whole = shlex.join(["cowfs", "-C", directory, "run"])
             console.warn(f"the project is {project}, so {directory}/{name} {loss}; try `{whole}`")
             return
+
+
+def _is_root(directory: str) -> bool:
+    return directory == os.path.dirname(directory)
 
 
 def _daemon_pid(session: Session) -> int | None:

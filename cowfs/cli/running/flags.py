@@ -46,6 +46,7 @@ def job(
 ) -> "Job":
     """No `argv` means a shell. It starts where the user is, if that is below one of `roots`."""
     from cowfs.api import commands
+    from cowfs.cli.hosting import shell
     from cowfs.service.running.runner import Job
 
     if argv is not None and not argv:
@@ -66,7 +67,7 @@ def job(
     if options.policy is not None:
         grants["policy"] = context.resolve(options.policy)
     return Job(
-        argv=commands.words(argv or [os.environ.get("SHELL") or "/bin/sh"]),
+        argv=commands.words(argv or [shell()]),
         argv_in_image=() if argv else ("sh",),
         directory="." if root is None else os.path.relpath(here, root),
         confinement=commands.confinement(grants),

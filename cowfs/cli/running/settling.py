@@ -3,10 +3,9 @@
 import shlex
 import signal
 import sys
-import termios
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Literal
 
 from cowfs.api.view import View
@@ -14,6 +13,7 @@ from cowfs.cli import render
 from cowfs.cli.arguments import Parser
 from cowfs.cli.console import count
 from cowfs.cli.context import Context
+from cowfs.cli.hosting import Keyboard
 from cowfs.cli.running.attending import Outcome
 from cowfs.cli.verbs import commit, diff, review
 from cowfs.errors import RefusedError
@@ -66,8 +66,7 @@ class Settlement:
         render.some_changes(err, shown, everything=False)
         while True:
             # Keys that were meant for the command must not answer.
-            with suppress(termios.error):
-                termios.tcflush(sys.stdin, termios.TCIFLUSH)
+            Keyboard(sys.stdin.fileno()).discard()
             err.prompt(_QUESTION)
             match (sys.stdin.readline() or "l").strip().lower():
                 case "c" | "commit":

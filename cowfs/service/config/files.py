@@ -9,6 +9,7 @@ import os
 import stat
 from contextlib import closing, suppress
 
+from cowfs import host
 from cowfs.errors import Error, UsageError
 from cowfs.service import claim, messages, mountpoints, stores
 from cowfs.service.connection import Connection, DisconnectedError
@@ -82,7 +83,7 @@ def _is_known(view: Entry, path: str, content: bytes) -> bool:
 def _covers(view: Entry, path: str) -> bool:
     record = view.record
     hides = record.in_place and record.state == "mounted"
-    return holds(record.project, path) and (record.mode == "through" or hides)
+    return holds(record.project, path) and (record.visibility == "immediate" or hides)
 
 
 def _ask(view: Entry, path: str) -> bytes:
@@ -116,7 +117,7 @@ def _read(path: str) -> bytes:
     try:
         _require_regular(path, os.lstat(path).st_mode)
         # It may have been replaced since, and opening a FIFO would wait.
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+        with open(os.open(path, os.O_RDONLY | host.NO_WAIT | host.NO_FOLLOW), "rb") as file:
             _require_regular(path, os.fstat(file.fileno()).st_mode)
             return _within_limit(path, file.read(LARGEST + 1))
     except OSError as error:

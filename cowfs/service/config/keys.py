@@ -101,7 +101,6 @@ KEYS = {
 }
 POLICY = tuple(KEYS)[tuple(KEYS).index("isolation") :]
 """Those that say what a command may do."""
-AVAILABLE = {"mode": ("auto", "through", "private"), "provider": ("auto", "native")}
 TABLES = tuple(dict.fromkeys(key.partition(".")[0] for key in KEYS if "." in key))
 
 

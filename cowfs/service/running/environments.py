@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from cowfs import host
 from cowfs.service.locations import holds
 
 _DEEPEST = 2
@@ -20,7 +21,7 @@ def leading_back(mountpoint: str, project: str, environ: Mapping[str, str]) -> s
     for directory in _environments(mountpoint, _DEEPEST):
         for name in _SCRIPTS:
             script = os.path.join(directory, "bin", name)
-            with suppress(OSError), open(os.open(script, os.O_NONBLOCK), "rb") as file:
+            with suppress(OSError), open(os.open(script, host.NO_WAIT), "rb") as file:
                 if os.fsencode(project) + b"/" in (file.read(_SCRIPT_SIZE) or b""):
                     return os.path.relpath(directory, mountpoint)
     return None

@@ -15,12 +15,13 @@ from cowfs.sandbox.supervision import Deadlines, supervise
 from cowfs.service import messages, wire
 from cowfs.service.config import layers
 from cowfs.service.config.setting import Layer
-from cowfs.service.locations import umask
 from cowfs.service.running import confinement, stages
 from cowfs.service.running.confinement import Confinement
 from cowfs.service.running.enclosing import Enclosures
+from cowfs.service.running.hosting import Relay
 from cowfs.service.running.variables import inherited
 from cowfs.service.session import Session
+from cowfs.service.system import mounts, processes
 
 _LONGEST_LINE = 4096
 _MOST_DENIALS = 200
@@ -77,7 +78,7 @@ class Runner:
             confined = settings["isolation"].value != "none"
             launch = _launch(job, stage)
             ending = supervise(
-                stage.enclosure, launch, attachment, job.deadlines, confined=confined
+                stage.enclosure, launch, attachment, job.deadlines, Relay(), confined=confined
             )
         request = messages.EndCommand(begun.checkpoint, begun.since, job.lists_changes)
         traces = convert(session.call(request), messages.Traces)
@@ -107,6 +108,8 @@ class Runner:
     def _hold_mount(self, stack: ExitStack) -> object:
         """A command uses a copy of the mount, so without this `unmount` would not find it busy."""
         session = self._session
+        if not session.record.has_daemon:
+            return session.record.mountpoint
         if (daemon := session.daemon()) is None:
             from cowfs.service import mounting
 
@@ -119,7 +122,7 @@ class Runner:
             note = f"view {record.name} was mounted for the command, and stays so"
             session.warnings += [note, *mounted.warnings]
             daemon = session.daemon()
-        stack.callback(os.close, os.open(session.record.mountpoint, os.O_PATH))
+        stack.callback(os.close, mounts.hold(session.record.mountpoint))
         return daemon, session.record.mountpoint
 
     def _settings(self, asked: Confinement) -> Layer:
@@ -169,5 +172,5 @@ def _launch(job: Job, stage: stages.Stage) -> Launch:
         directory=directory,
         environment=environment,
         streams=(0, 1, 2),
-        umask=umask(),
+        umask=processes.umask(),
     )

@@ -12,8 +12,8 @@ from cowfs.sandbox.enclosure import Enclosure
 from cowfs.service import inside
 from cowfs.service.registry import Record, Registry
 from cowfs.service.running.enclosing import Enclosures
+from cowfs.service.running.hosting import Keeper
 from cowfs.service.running.variables import inherited
-from cowfs_linux.running.keeper import Keeper
 
 
 class Stage(Struct, frozen=True):
@@ -35,7 +35,7 @@ def unconfined(
     environment = {**inherited(), "COWFS_VIEW": record.name}
     if registry.explicit:
         environment["COWFS_STATE_DIR"] = registry.directory
-    cover = None if record.in_place else (record.mountpoint, record.project)
+    cover = None if record.mountpoint == record.project else (record.mountpoint, record.project)
     with ExitStack() as stack:
         try:
             keeper = stack.enter_context(enclosures.using(mount, partial(Keeper, cover=cover)))

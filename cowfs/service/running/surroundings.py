@@ -14,8 +14,9 @@ from cowfs.sandbox import toolchains
 from cowfs.sandbox.layout import Site
 from cowfs.sandbox.profiles import Profile
 from cowfs.service.locations import holds
-from cowfs.service.registry import Record, Registry, default_directory
+from cowfs.service.registry import Record, Registry
 from cowfs.service.running.planning import Plan, home
+from cowfs.service.system import statefiles
 from cowfs_linux.running import aliases, keeper
 
 # Unix sockets can be reached through a read-only mount, and these are where they lie.
@@ -46,7 +47,7 @@ def site(
     plan: Plan, record: Record, registry: Registry, program: str, environ: Mapping[str, str]
 ) -> Site:
     has_system = plan.policy.isolation == "bubblewrap"
-    states = {registry.directory, os.path.realpath(default_directory())}
+    states = {registry.directory, os.path.realpath(statefiles.default_directory())}
     period, variables = time.monotonic() // _TRUST_SECONDS, tuple(environ.items())
     users = _belongings(program if has_system else None, record.project, variables, period)
     files = {os.path.join(home(), name): content for name, content in users.home_files.items()}

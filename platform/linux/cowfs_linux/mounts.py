@@ -14,6 +14,7 @@ from cowfs.errors import BusyError, Error, UnavailableError
 DEVICE = "/dev/fuse"
 FILESYSTEM_TYPE = "fuse.cowfs"
 
+_MNT_FORCE = 1
 _MNT_DETACH = 2
 _UMOUNT_NOFOLLOW = 8
 _MAX_SYMLINKS = 40
@@ -41,17 +42,9 @@ class Mount(NamedTuple):
 
 def require_fuse() -> None:
     """Raise UnavailableError, with the remedy, if this machine lacks a part that mounts need."""
-    from importlib.util import find_spec
-
     os.close(open_device())
     if os.geteuid() != 0:
         find_fusermount()
-    if find_spec("cowfs_linux._native") is None:
-        raise UnavailableError(
-            "cowfs was installed without its C extension",
-            hint="install a C compiler and Python's headers (`apt install gcc python3-dev`), "
-            "then install cowfs again",
-        )
 
 
 def open_device() -> int:
@@ -134,6 +127,45 @@ def clear(mountpoint: str) -> None:
         finally:
             os.close(abort)
     unmount(mount, lazy=True)
+
+
+def abort_connection(mountpoint: str, is_due: Callable[[], object]) -> None:
+    """Leave a dead mount. `is_due` is asked once no later mount can be taken for this one."""
+    mount = find(mountpoint)
+    if mount is None:
+        return
+    # Containers have no fusectl, but root does not need it.
+    as_root = os.geteuid() == 0
+    if as_root:
+        handle = os.open(mount.path, os.O_PATH)
+    else:
+        handle = os.open(f"/sys/fs/fuse/connections/{mount.minor}/abort", os.O_WRONLY)
+    try:
+        if not is_due():
+            return
+        if as_root:
+            import ctypes
+
+            # This aborts, and then fails to unmount because of the handle.
+            ctypes.CDLL(None).umount2(b"/proc/self/fd/%d" % handle, _MNT_FORCE)
+        else:
+            os.write(handle, b"1")
+    finally:
+        os.close(handle)
+
+
+def is_dead(mountpoint: str) -> bool:
+    try:
+        # Unlike stat, statfs is never answered from the kernel's cache.
+        os.statvfs(mountpoint)
+    except OSError as error:
+        return error.errno in _DEAD
+    return False
+
+
+def hold(mountpoint: str) -> int:
+    """A descriptor that keeps the mount busy."""
+    return os.open(mountpoint, os.O_PATH)
 
 
 def unmount(mount: Mount, *, lazy: bool) -> None:

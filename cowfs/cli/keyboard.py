@@ -13,10 +13,10 @@ _SEQUENCE_SECONDS = 0.2
 class Keyboard:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
-        self._usual = termios.tcgetattr(descriptor)
 
     @contextmanager
     def taken(self) -> Iterator[None]:
+        self._usual = termios.tcgetattr(self._descriptor)
         try:
             self._take()
             yield
@@ -24,6 +24,11 @@ class Keyboard:
             with suppress(termios.error):  # The terminal may have hung up.
                 # Flushing keeps keys that were meant for us from the shell.
                 termios.tcsetattr(self._descriptor, termios.TCSAFLUSH, self._usual)
+
+    def discard(self) -> None:
+        """Forget what has been typed so far."""
+        with suppress(termios.error):
+            termios.tcflush(self._descriptor, termios.TCIFLUSH)
 
     def key(self) -> str:
         """Raises EOFError at Ctrl-D or a hang-up. An escape sequence gives the empty string."""

@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from cowfs.service.locations import holds
-
 
 def occupants(mountpoint: str) -> dict[int, str]:
     """The name, by pid, of each process that we may inspect and that uses the mount."""
@@ -36,7 +34,8 @@ def _has_open(pid: int, mountpoint: str, device: int) -> bool:
         with suppress(OSError):
             # The path first, so as not to stat other filesystems, which may hang. Then the device,
             # since the directory hidden under an in-place mount has the same path.
-            if holds(mountpoint, os.readlink(link)) and os.stat(link).st_dev == device:
+            is_below = f"{os.readlink(link)}/".startswith(f"{mountpoint}/")
+            if is_below and os.stat(link).st_dev == device:
                 return True
     return False
 

@@ -1,0 +1,1 @@
+"""What cowfs needs of Windows."""

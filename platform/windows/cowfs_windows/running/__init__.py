@@ -1,0 +1,1 @@
+"""Commands on Windows: job objects, PowerShell, and threads in the place of `poll`."""
