@@ -11,7 +11,7 @@ _MS_NOSUID = 2
 _MS_NODEV = 4
 
 
-def attach(mountpoint: str) -> int:
+def attach(mountpoint: str, source: str = mounts.SOURCE) -> int:
     """Mount, and return the blocking, close-on-exec descriptor on which requests arrive."""
     path = mounts.resolve(mountpoint)
     if mounts.find(path) is not None:
@@ -20,7 +20,7 @@ def attach(mountpoint: str) -> int:
             hint="unmount it with `cowfs unmount`, or choose another mountpoint",
         )
     _require_directory(path)
-    return _attach_as_root(path) if os.geteuid() == 0 else _attach_as_user(path)
+    return (_attach_as_root if os.geteuid() == 0 else _attach_as_user)(path, source)
 
 
 def detach(mountpoint: str, *, force: bool = False) -> None:
@@ -40,7 +40,7 @@ def _require_directory(path: str) -> None:
         ) from None
 
 
-def _attach_as_root(path: str) -> int:
+def _attach_as_root(path: str, source: str) -> int:
     import ctypes
 
     fd = mounts.open_device()
@@ -49,7 +49,7 @@ def _attach_as_root(path: str) -> int:
         "default_permissions,allow_other"
     )
     failed = ctypes.CDLL(None, use_errno=True).mount(
-        b"cowfs",
+        source.encode(),
         os.fsencode(path),
         mounts.FILESYSTEM_TYPE.encode(),
         ctypes.c_ulong(_MS_NOSUID | _MS_NODEV),
@@ -71,14 +71,14 @@ def _attach_as_root(path: str) -> int:
     raise Error(message, hint="`cowfs doctor` shows what this machine can do")
 
 
-def _attach_as_user(path: str) -> int:
+def _attach_as_user(path: str, source: str) -> int:
     import socket
     import subprocess
 
     program = mounts.find_fusermount()
     # fusermount3 opens the device with the user's rights, and explains a refusal less well.
     os.close(mounts.open_device())
-    options = "fsname=cowfs,subtype=cowfs,default_permissions,nosuid,nodev"
+    options = f"fsname={source},subtype=cowfs,default_permissions,nosuid,nodev"
     ours, theirs = socket.socketpair()
     with ours:
         with theirs:

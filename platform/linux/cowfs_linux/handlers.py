@@ -1,10 +1,11 @@
-"""The requests that `native/engine.c` hands over, translated into calls on the engine."""
+"""The requests that a provider's loop hands over, translated into calls on the engine."""
 
 import errno
 import os
 import stat
 import struct
 import threading
+from collections.abc import Iterable
 
 from cowfs.disk.attributes import NOW, Moment
 from cowfs.engine.barriers import DeferredError
@@ -58,8 +59,11 @@ class Handlers:
             self._engine.barriers.pay_if_strict()
 
     def forget(self, packed: bytes) -> None:
+        self.forget_all(_FORGET.iter_unpack(packed))
+
+    def forget_all(self, counts: Iterable[tuple[int, int]]) -> None:
         with self._engine:
-            for number, count in _FORGET.iter_unpack(packed):
+            for number, count in counts:
                 self._engine.nodes.forget(self._nodes[number], count)
 
     def _entry(self, node: Node, status: Status) -> Entry:

@@ -8,6 +8,8 @@ import errno
 import os
 import struct
 import time
+from collections.abc import Callable
+from operator import attrgetter
 
 from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Node, failure
@@ -16,16 +18,19 @@ from cowfs_linux import protocol
 _INODE = struct.Struct("=IiQQqq")
 _ENTRY = struct.Struct("=IiQQII")
 _ATTRIBUTES_ONLY = -1
-_FIRST_SUSPECT_MINOR = 45
+FIRST_SUSPECT_MINOR = 45
 """Some kernels from 6.19 on fail to drop the entry of an absent name."""
 _MOST_PROBES = 32
 _PROBING_PAUSE_SECONDS = 0.05
 
 
 class Invalidator:
-    def __init__(self, engine: Engine, device: int) -> None:
+    def __init__(
+        self, engine: Engine, device: int, node_id: Callable[[Node], int] = attrgetter("number")
+    ) -> None:
         self._engine = engine
         self._device = device
+        self._node_id = node_id
         self._entry_flags = 0
         self._sending: set[tuple[Node, bytes]] = set()
         self._told: dict[tuple[Node, bytes], Node | None] = {}
@@ -40,7 +45,7 @@ class Invalidator:
     def adapt(self, minor: int, can_expire: bool) -> None:
         # A plain invalidation breaks getcwd below the entry and detaches the mounts there.
         self._entry_flags = protocol.EXPIRE_ONLY if can_expire else 0
-        self._drops_absent = minor < _FIRST_SUSPECT_MINOR
+        self._drops_absent = minor < FIRST_SUSPECT_MINOR
 
     def drops_absent(self, directory: Node, name: bytes) -> bool:
         """Whether the kernel can be made to forget that a name is absent. Until that is known,
@@ -124,20 +129,23 @@ class Invalidator:
     def _drop_entry(self, directory: Node, name: bytes) -> bool:
         size = _ENTRY.size + len(name) + 1
         head = _ENTRY.pack(
-            size, protocol.INVAL_ENTRY, 0, directory.number, len(name), self._entry_flags
+            size, protocol.INVAL_ENTRY, 0, self._node_id(directory), len(name), self._entry_flags
         )
         return self._send(head + name + b"\0")
 
     def _drop_inode(self, node: Node, offset: int) -> None:
-        message = _INODE.pack(_INODE.size, protocol.INVAL_INODE, 0, node.number, offset, 0)
-        if not self._send(message) and node.lookups:
+        if not self._send_inode(node, offset) and node.lookups:
             # A reply with the old attributes may be on its way to make the inode. Dropping the
             # entry waits for the directory's lock, and so for that reply.
             with self._engine:
                 places = node.places()
             for directory, name in places:
                 self._drop_entry(directory, name)
-            self._send(message)
+            self._send_inode(node, offset)
+
+    def _send_inode(self, node: Node, offset: int) -> bool:
+        node_id = self._node_id(node)
+        return self._send(_INODE.pack(_INODE.size, protocol.INVAL_INODE, 0, node_id, offset, 0))
 
     def _send(self, message: bytes) -> bool:
         """False if the kernel had nothing cached, or the mount has ended."""

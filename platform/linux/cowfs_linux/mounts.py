@@ -13,6 +13,9 @@ from cowfs.errors import BusyError, Error, UnavailableError
 
 DEVICE = "/dev/fuse"
 FILESYSTEM_TYPE = "fuse.cowfs"
+SOURCE = "cowfs"
+PYFUSE3_SOURCE = "cowfs-pyfuse3"
+"""The daemon of such a mount knows which files can be mapped, and fetches their pages itself."""
 
 _MNT_FORCE = 1
 _MNT_DETACH = 2
@@ -38,6 +41,7 @@ class Mount(NamedTuple):
     device: str = ""
     root: str = "/"
     """The directory of the filesystem that is shown at `path`."""
+    source: str = ""
 
 
 def require_fuse() -> None:
@@ -204,6 +208,8 @@ class Flusher:
         if self._flush_known():
             return
         self._mount, self._served = find(self._mountpoint), 0
+        if self._mount is not None and self._mount.source == PYFUSE3_SOURCE:
+            self._mount = None
         if self._mount is None:
             return
         try:
@@ -291,14 +297,16 @@ def table() -> list[Mount]:
 def _parse_mount(line: bytes) -> Mount:
     # Only spaces separate: other white space, such as a carriage return, comes unescaped.
     fields = line.split(b" ")
+    separator = fields.index(b"-", 6)
     return Mount(
         id=int(fields[0]),
         parent=int(fields[1]),
         minor=int(fields[2].partition(b":")[2]),
         path=_unescaped(fields[4]),
-        type=os.fsdecode(fields[fields.index(b"-", 6) + 1]),
+        type=os.fsdecode(fields[separator + 1]),
         device=fields[2].decode(),
         root=_unescaped(fields[3]),
+        source=_unescaped(fields[separator + 2]),
     )
 
 

@@ -1,0 +1,1 @@
+"""The provider for where the C extension is absent: the same handlers, behind pyfuse3."""
