@@ -7,7 +7,7 @@ from cowfs.errors import NO_WAY_BACK, DamagedStoreError, Error, PendingChangesEr
 from cowfs.service import attendance, claim, inside, messages, mountpoints, stores, wire
 from cowfs.service.connection import Connection, DisconnectedError
 from cowfs.service.lock import ViewLock
-from cowfs.service.registry import Entry, Record, Registry
+from cowfs.service.registry import IMMEDIATE, Entry, Record, Registry
 from cowfs.service.session import Session
 from cowfs.service.system import mounts
 
@@ -82,7 +82,7 @@ def _settle_or_set_aside(session: Session, *, force: bool) -> None:
 
 def _settle(session: Session, *, force: bool) -> None:
     slot = session.slot
-    if force and slot.load().mode == "private":
+    if force and slot.load().mode not in IMMEDIATE:
         # Its changes go with its store. Opening that finishes or takes back a killed publish.
         with suppress(DamagedStoreError):
             stores.open_workspace(slot).close()

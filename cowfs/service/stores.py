@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from cowfs import host
 from cowfs.errors import DamagedStoreError, Error, UsageError
-from cowfs.service.registry import Entry, Record, Registry, Slot, label
+from cowfs.service.registry import IMMEDIATE, Entry, Record, Registry, Slot, label
 from cowfs.service.system import statefiles
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def place(registry: Registry, view: Entry, source: Entry | None) -> Record:
             f"{store} is the store of a view that this state directory does not know",
             hint="choose another --name, or remove it and lose the means to rewind that view",
         )
-    if record.mode != "private":
+    if record.mode in IMMEDIATE:
         return replace(record, store=store)
     _check_ours(commons)
     return replace(record, store=store, commons=commons, uid=os.urandom(16).hex())
@@ -95,7 +95,7 @@ def remove_shared(registry: Registry, view: Entry) -> None:
 
 
 def _commons_in_use(registry: Registry, view: Entry) -> str | None:
-    for other in _neighbours(registry, view) if view.record.mode == "private" else ():
+    for other in _neighbours(registry, view) if view.record.mode not in IMMEDIATE else ():
         if other and other.commons and other.project_inode == view.record.project_inode:
             return other.commons
     return None
@@ -137,7 +137,7 @@ def is_missing(record: Record) -> bool:
 
 def load_engine(mode: str) -> None:
     """Do the importing that `open_workspace` would."""
-    import_module("cowfs.review.private" if mode == "private" else "cowfs.review.through")
+    import_module("cowfs.review.through" if mode in IMMEDIATE else "cowfs.review.private")
 
 
 def open_workspace(
