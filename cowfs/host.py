@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 
@@ -21,3 +22,11 @@ def slashed(path: str) -> str:
 # Flags of `os.open` that Windows lacks.
 NO_FOLLOW: int = getattr(os, "O_NOFOLLOW", 0)
 NO_WAIT: int = getattr(os, "O_NONBLOCK", 0)
+
+# Windows has no numbers for users. Every file there counts as that of one ordinary user.
+user: Callable[[], int] = getattr(os, "geteuid", lambda: 1000)
+group: Callable[[], int] = getattr(os, "getegid", lambda: 1000)
+
+SEEK_DATA: int = getattr(os, "SEEK_DATA", 3)
+XATTR_CREATE, XATTR_REPLACE = 1, 2
+"""Linux's numbers, which the engine takes on every system."""

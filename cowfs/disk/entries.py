@@ -19,6 +19,8 @@ LOCATE = os.O_PATH
 """Opens anything, a FIFO or an unreadable file too, without touching it."""
 READ = os.O_RDONLY | os.O_NONBLOCK
 WRITE = os.O_RDWR | os.O_NONBLOCK
+DIRECTORY = os.O_DIRECTORY
+"""Added to one of those, it fails the opening of anything else."""
 
 _AT_EMPTY_PATH = 0x1000
 _HANDLE_BYTES = 128
@@ -38,6 +40,10 @@ def open_entry(directory: int, name: bytes, access: int) -> int:
 
 def reopen(fd: int, access: int) -> int:
     return os.open(through(fd), access)
+
+
+def duplicate(fd: int) -> int:
+    return os.dup(fd)
 
 
 def close(fd: int) -> None:

@@ -4,6 +4,12 @@ import os
 import zlib
 
 from cowfs.disk import entries
+from cowfs.disk.libc import through
+
+
+def path_of(fd: int) -> str:
+    """A path to an open object, for as long as it is open."""
+    return os.fsdecode(through(fd))
 
 
 def same_mount(a: str, b: str) -> bool:

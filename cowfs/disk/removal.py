@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 
+from cowfs import host
 from cowfs.disk import attributes, entries
 
 
@@ -67,11 +68,11 @@ def _deepest_first(
 
 
 def _may_enter(status: os.stat_result) -> bool:
-    needed = 0o500 if status.st_uid == os.geteuid() else 0o005
-    return os.geteuid() == 0 or status.st_mode & needed == needed
+    needed = 0o500 if status.st_uid == host.user() else 0o005
+    return host.user() == 0 or status.st_mode & needed == needed
 
 
 def _step(fd: int, name: bytes) -> int:
-    following = entries.open_entry(fd, name, entries.LOCATE | os.O_DIRECTORY)
+    following = entries.open_entry(fd, name, entries.LOCATE | entries.DIRECTORY)
     entries.close(fd)
     return following

@@ -1,10 +1,9 @@
 """A bounded cache of open descriptors, one for each node."""
 
-import resource
 from collections import OrderedDict, deque
 from collections.abc import Callable
 
-from cowfs.disk import entries
+from cowfs.disk import entries, limits
 from cowfs.engine.nodes import CLOSED, READ, WRITE, Node
 
 _MOST = 512
@@ -21,7 +20,7 @@ class Descriptors:
         self.pinned: set[Node] = set()
         """Nodes that only their descriptor can reach."""
         self.writable: set[Node] = set()
-        self._limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        self._limit = limits.most_descriptors()
         self._share = max(32, min(_MOST, self._limit // 4))
 
     def use(self, node: Node) -> int:

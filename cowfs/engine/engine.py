@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from cowfs.disk import attributes
+from cowfs.disk.limits import DESCRIPTORS_HINDER
 from cowfs.engine.barriers import AT_RISK
 from cowfs.engine.caches import Adapter, Unmounted
 from cowfs.engine.history import History
@@ -96,6 +97,8 @@ class Engine(ABC):
             self._tidy()
             if self.nodes.doubtful:
                 self.nodes.trim()
+            if DESCRIPTORS_HINDER:
+                self.descriptors.close_cached()
         finally:
             self._lock.release()
 
@@ -168,7 +171,7 @@ class Engine(ABC):
         self.store.journal.make_room()
         return self._sealer is not None
 
-    def space(self) -> os.statvfs_result:
+    def space(self) -> "os.statvfs_result":
         return attributes.space(self._live.fd(self.root))
 
     def prepare(self) -> None:

@@ -1,9 +1,9 @@
 """The parts that an engine of either mode is built from."""
 
-import os
 import stat
 from collections.abc import Callable
 
+from cowfs import host
 from cowfs.disk import entries
 from cowfs.engine.barriers import Barriers
 from cowfs.engine.caches import Caches
@@ -43,7 +43,7 @@ class CommonParts:
         self.quota = Quota(store, terms.quota)
         self.loans = Loans(store.stamps, self.caches, self.quota, absorb)
         self.descriptors = Descriptors(self.loans.recall)
-        self.user, self.group = os.geteuid(), os.getegid()
+        self.user, self.group = host.user(), host.group()
         self.frozen = False
         """A rewind or a publish is unfinished, so the view must not change."""
         self.on_hold = False

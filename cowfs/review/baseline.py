@@ -1,6 +1,6 @@
 """A file as it is without the view's pending changes."""
 
-import os
+import posixpath
 import stat
 
 from cowfs.engine.trees import find
@@ -16,5 +16,5 @@ def read_baseline(workspace: Workspace, path: str, limit: int) -> bytes:
         if item is None:
             return b""
         if not stat.S_ISREG(item.mode):
-            raise UsageError(f"{os.path.normpath(path)} is not a regular file")
+            raise UsageError(f"{posixpath.normpath(path)} is not a regular file")
         return tree.read(item, 0, min(item.size, limit))

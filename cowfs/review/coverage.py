@@ -40,7 +40,7 @@ def _outside_git_directory(tree: Tree, project: str) -> str | None:
         return None
     text = tree.read(pointer, 0, 8192).strip().removeprefix(b"gitdir:").strip()
     path = os.path.normpath(os.path.join(project, os.fsdecode(text)))
-    return None if os.path.commonpath([path, project]) == project else path
+    return None if os.path.join(path, "").startswith(os.path.join(project, "")) else path
 
 
 def _names_project(tree: Tree, name: bytes, project: str) -> bool:

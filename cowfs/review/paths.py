@@ -3,9 +3,11 @@
 import contextlib
 import errno
 import os
+import posixpath
 import stat
 from collections.abc import Iterator
 
+from cowfs import host
 from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Caller, Node, failure
 from cowfs.engine.operations import Operations
@@ -18,12 +20,12 @@ _CHUNK = 8 << 20
 def encode(path: str) -> bytes:
     """A project-relative path in its plainest form; empty for the project itself."""
     try:
-        plain = os.path.normpath(os.fsencode(path))
+        plain = posixpath.normpath(os.fsencode(host.slashed(path)))
     except UnicodeError:
         raise PathError("this is not a possible path", paths=[ascii(path)]) from None
     if b"\0" in plain:
         raise PathError("a path cannot hold a NUL", paths=[path])
-    if plain.startswith((b"/", b"../")) or plain == b"..":
+    if plain.startswith((b"/", b"../")) or plain == b".." or os.path.splitdrive(plain)[0]:
         raise _leaves(path)
     return b"" if plain == b"." else plain
 

@@ -7,6 +7,7 @@ import time
 from msgspec import Struct
 from msgspec.structs import replace
 
+from cowfs import host
 from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Caller
 from cowfs.engine.timeline import Point
@@ -60,7 +61,7 @@ def _record(engine: Engine, rewrite: Rewrite) -> None:
 
 def write(engine: Engine, path: bytes, text: bytes, pid: int) -> None:
     try:
-        caller = Caller(pid, os.geteuid(), os.getegid(), 0o022)
+        caller = Caller(pid, host.user(), host.group(), 0o022)
         paths.write(engine, engine, os.fsdecode(path), text, caller)
     finally:
         engine.prepare()

@@ -1,11 +1,11 @@
 """An open view, with a method for each verb. It is the same whether or not it is mounted."""
 
-import os
 from abc import abstractmethod
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from cowfs import host
 from cowfs.engine.nodes import Caller
 from cowfs.errors import UsageError
 from cowfs.results import (
@@ -131,7 +131,7 @@ class Workspace(Queries):
 
     def write(self, path: str, data: bytes, *, pid: int, umask: int = 0o022) -> None:
         with self._verb():
-            caller = Caller(pid, os.geteuid(), os.getegid(), umask)
+            caller = Caller(pid, host.user(), host.group(), umask)
             try:
                 paths.write(self.engine, self.engine.permitted, path, data, caller)
             finally:

@@ -10,8 +10,7 @@ import os
 import stat
 from collections.abc import Iterator
 
-from cowfs.disk import attributes, data, entries, flushing, removal
-from cowfs.disk.libc import through
+from cowfs.disk import attributes, data, entries, flushing, places, removal
 from cowfs.store.store import disguise
 
 _DIRECTORY = stat.S_IFDIR | 0o700
@@ -38,7 +37,7 @@ class Commons:
     @property
     def publishing(self) -> str:
         """The path of the through store that publishes go through."""
-        return os.fsdecode(through(self.directory)) + "/publishing"
+        return os.path.join(places.path_of(self.directory), "publishing")
 
     def make_layer(self, epoch: int) -> bytes:
         name = b"%s-%d" % (self._uid, epoch)

@@ -7,11 +7,14 @@ from collections.abc import Iterator
 
 import lmdb
 
-from cowfs.disk import attributes, flushing
+from cowfs import host
+from cowfs.disk import attributes, flushing, places
 from cowfs.errors import NO_WAY_BACK, DamagedStoreError
 from cowfs.store import pages
 
-INITIAL_MAP_SIZE = 16 << 20
+_ON_WINDOWS = host.SYSTEM == "windows"
+"""There the file is as large as its map, and LMDB's errors have the system's own numbers."""
+INITIAL_MAP_SIZE = 256 << 10 if _ON_WINDOWS else 16 << 20
 _PAGE_OF_KEYS = 2048
 _ALWAYS_WALKED = 512 << 10
 
@@ -31,8 +34,8 @@ class Database:
         try:
             # The view's lock admits one process and the engine's one thread: LMDB needs none.
             self._env = lmdb.open(
-                path,
-                map_size=max(INITIAL_MAP_SIZE, 2 * self.size()),
+                places.path_of(fd) if _ON_WINDOWS else path,  # That one may be of any length.
+                map_size=max(INITIAL_MAP_SIZE, self.size() * (1 if _ON_WINDOWS else 2)),
                 subdir=False,
                 lock=False,
                 mode=0o600,
@@ -150,6 +153,8 @@ class Database:
     def _translated(self, error: lmdb.Error) -> Exception:
         # LMDB reports a short write, which is how a full disk first shows, as EIO.
         code = getattr(error, "code", 0)
+        if _ON_WINDOWS and code > 0:
+            return OSError(0, str(error), self.path, code)
         if isinstance(error, lmdb.DiskError) or code == errno.EIO:
             return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self.path)
         if code > 0:

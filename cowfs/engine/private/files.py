@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
+from cowfs import host
 from cowfs.disk import attributes, data, entries
 from cowfs.disk.attributes import NOW, Moment
 from cowfs.engine.nodes import PRIVILEGES, READ, WRITE, Node, failure
@@ -83,7 +84,7 @@ class Files:
             if record is not None or node.written == node.ctime:  # Else a read must be noted.
                 self._parts.loans.for_reading(node)
             return data.seek(fd, offset, whence)
-        size, wants_data = self._live.stat(node).st_size, whence == os.SEEK_DATA
+        size, wants_data = self._live.stat(node).st_size, whence == host.SEEK_DATA
         if not 0 <= offset < size:
             raise failure(errno.ENXIO)
         # Runs are exact to the byte, but a filesystem's block is data if any of it is.
@@ -258,7 +259,7 @@ class Files:
         _check_name(name)
         record = self._before_attributes(node)
         was = record.attributes
-        if flags & (os.XATTR_CREATE if name in was.xattrs else os.XATTR_REPLACE):
+        if flags & (host.XATTR_CREATE if name in was.xattrs else host.XATTR_REPLACE):
             raise failure(errno.EEXIST if name in was.xattrs else errno.ENODATA)
         if name == acl.ACCESS:
             new = acl.set_access(was, value)

@@ -6,7 +6,8 @@ import os
 import stat
 from collections.abc import Collection
 
-from cowfs.disk import attributes, entries, flushing
+from cowfs import host
+from cowfs.disk import attributes, entries, flushing, limits
 from cowfs.engine.barriers import Barriers
 from cowfs.engine.private.records import EASED, ROOT_ID, Eased, Object, Place
 from cowfs.engine.private.state import Records
@@ -15,7 +16,7 @@ from cowfs.store.journal import Journal
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 _MOST_OPEN = 32
-MOST_FLUSHED = 64
+MOST_FLUSHED = limits.MOST_FLUSHED_SINGLY
 
 
 def digest(path: bytes) -> bytes:
@@ -33,7 +34,7 @@ class Lower:
         self._root = root_fd
         self._journal = journal
         self._hidden = hidden
-        self._user = os.geteuid()
+        self._user = host.user()
         self._open: dict[tuple[bytes, int], int] = {}
         self._paths: dict[int, bytes] = {}
         self.true_modes = {eased.path: eased.mode for _, eased in journal.scan(EASED)}
@@ -108,7 +109,7 @@ class Lower:
             return attributes.xattrs(self.open(path, entries.LOCATE))
 
     def directory(self, path: bytes) -> int:
-        flags = entries.LOCATE | os.O_DIRECTORY
+        flags = entries.LOCATE | entries.DIRECTORY
         missing = []
         while path and (path, flags) not in self._open:
             missing.append(path)

@@ -232,7 +232,7 @@ class Overlay(Live):
         if path is None:
             raise failure(errno.ESTALE)
         try:
-            return os.dup(self._lower.directory(path))
+            return entries.duplicate(self._lower.directory(path))
         except OSError as error:
             raise failure(errno.ESTALE) if error.errno in _NO_LOWER else error from None
 

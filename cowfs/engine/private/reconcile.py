@@ -3,7 +3,6 @@
 A node keeps its number wherever its object lives on, for the sake of open files and of `getcwd`.
 """
 
-import os
 import stat
 from collections.abc import Iterable
 
@@ -114,7 +113,7 @@ class Reconciler:
                     fd = self._parts.contents.source(self._before, node.id, record, LOWER)
                 except OSError:
                     continue
-                self._kept_open[node] = os.dup(fd)
+                self._kept_open[node] = entries.duplicate(fd)
 
     def close(self) -> None:
         while self._kept_open:

@@ -6,12 +6,10 @@ later barrier no longer mentions it.
 
 import contextlib
 
-from cowfs.disk import entries, flushing
+from cowfs.disk import entries, flushing, limits
 from cowfs.store.commons import Commons
 from cowfs.store.journal import Journal
 
-MOST = 64
-"""Beyond this many files, one flush of their filesystem is quicker than one of each."""
 _MOST_DOOMED = 256
 _MOST_DOOMED_BYTES = 16 << 20
 
@@ -44,7 +42,7 @@ class Unflushed:
     def flush(self) -> None:
         directory = self._commons.directory
         self._made.clear()
-        if self._all or len(self._written) > MOST:
+        if self._all or len(self._written) > limits.MOST_FLUSHED_SINGLY:
             flushing.flush_filesystem(directory)
         else:
             for path in self._written:

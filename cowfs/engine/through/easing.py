@@ -1,7 +1,6 @@
 """Lets an ordinary user's engine into the user's own closed directories and read-only files."""
 
-import os
-
+from cowfs import host
 from cowfs.disk import attributes
 from cowfs.engine.nodes import Node
 from cowfs.engine.parts import CommonParts
@@ -20,7 +19,7 @@ class Easing:
         self._barriers = parts.barriers
         self._ledger = ledger
         self._unflushed = unflushed
-        self._user = os.geteuid()
+        self._user = host.user()
 
     def ease(self, node: Node, bits: int) -> bool:
         """Give the owner `bits`. False if there is no need, or the object is somebody else's."""

@@ -5,6 +5,7 @@ lease is on the disk before any of them. Recovery takes a change whose ctime lie
 view's own, and any other for an outside edit.
 """
 
+import sys
 import time
 
 from cowfs.engine.barriers import Barriers
@@ -15,7 +16,13 @@ from cowfs.store.journal import Journal
 LENGTH = 300_000_000
 _MARGIN = 100_000_000
 """For the way from the last look at the clock into the kernel."""
-_CLOCK_REALTIME_COARSE = 5  # No file time that is set after a reading of it is earlier.
+
+
+def _file_time() -> int:
+    """No file time that is set after a reading of this is earlier."""
+    if sys.platform == "linux":
+        return time.clock_gettime_ns(5)  # CLOCK_REALTIME_COARSE
+    return time.time_ns() - 20_000_000  # The longest tick of a coarse clock.
 
 
 class Leases:
@@ -39,7 +46,7 @@ class Leases:
         """Between mutations, when all that the last lease covered can be journaled."""
         if not self._lease.start <= time.time_ns() < self.deadline:
             self._loans.recall_all()
-            self._put(time.clock_gettime_ns(_CLOCK_REALTIME_COARSE))
+            self._put(_file_time())
 
     def secure(self) -> None:
         """Just before a system call: pay what is owed, and see that the lease outlasts that."""

@@ -2,11 +2,11 @@
 
 import contextlib
 import errno
-import os
 import stat
 
 from msgspec.structs import replace
 
+from cowfs import host
 from cowfs.disk import clock, data, entries
 from cowfs.engine.nodes import READ, Caller, Node
 from cowfs.engine.through.files import Files
@@ -148,7 +148,7 @@ class Steps:
             directory,
             name,
             mode,
-            Caller(REWIND, os.geteuid(), os.getegid(), 0),
+            Caller(REWIND, host.user(), host.group(), 0),
             device=saved.device if saved else 0,
             target=saved.target if saved else b"",
             object_id=object_id,

@@ -1,17 +1,13 @@
 """What strict mode has yet to get onto the disk, apart from the journal."""
 
 import errno
-import os
 import stat
 from collections.abc import Callable
 
-from cowfs.disk import entries, flushing
+from cowfs.disk import entries, flushing, limits
 from cowfs.engine.live import Live
 from cowfs.engine.nodes import Node
 from cowfs.store.store import Store
-
-MOST = 64
-"""Beyond this many objects, one flush of their filesystem is quicker than one of each."""
 
 
 class Unflushed:
@@ -27,15 +23,15 @@ class Unflushed:
         """The view has changed this object; `by_name`, no more than one of its names."""
         if node.kind not in (stat.S_IFREG, stat.S_IFDIR):
             self._all |= not by_name  # It cannot be opened.
-        elif len(self._changed) < MOST or node.inode >> 48:  # Then it is on another filesystem.
-            self._changed.add(node.id)
+        elif len(self._changed) < limits.MOST_FLUSHED_SINGLY or node.inode >> 48:
+            self._changed.add(node.id)  # With such a number, it is on another filesystem.
         elif node.id not in self._changed:
             self._all = True
 
     def original(self, node: Node) -> None:
         """The file itself is to be a before-image, and whoever wrote it may not have synced."""
         if self._strict and node.kind == stat.S_IFREG:
-            self._originals.append(os.dup(self._live.fd(node)))
+            self._originals.append(entries.duplicate(self._live.fd(node)))
 
     def before_barrier(self) -> None:
         """No record may be on the disk before the content that it refers to."""

@@ -8,6 +8,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
+from cowfs import host
 from cowfs.disk import data, entries
 from cowfs.engine.nodes import READ, Caller, Node, failure
 from cowfs.engine.private.contents import CHUNK, LOWER
@@ -32,7 +33,7 @@ class Applier:
         self._live = project.parts.live
         self._naming, self._files = project.naming, project.files
         self._pid = pid
-        self._caller = Caller(pid, os.geteuid(), os.getegid(), 0)
+        self._caller = Caller(pid, host.user(), host.group(), 0)
         self._nodes: dict[int, Node] = {}
         self._rewritten: set[Node] = set()
         self._temporaries = 0

@@ -11,8 +11,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from cowfs.disk import entries, flushing, removal
-from cowfs.disk.libc import through
+from cowfs.disk import entries, flushing, places, removal
 from cowfs.engine.nodes import Node
 from cowfs.engine.private.contents import ROLLED_BACK
 from cowfs.engine.private.parts import Parts
@@ -182,7 +181,7 @@ class Publisher:
     @contextlib.contextmanager
     def _turn(self) -> Iterator[ThroughEngine]:
         commons = self._parts.commons
-        root = os.fsdecode(through(self._parts.live.root.fd))
+        root = places.path_of(self._parts.live.root.fd)
         with entries.locked(commons.directory):
             if not os.path.lexists(commons.publishing):
                 self._make_store(root)
