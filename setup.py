@@ -1,5 +1,6 @@
 """What pyproject.toml cannot say: the package roots and the C extension."""
 
+import os
 import sys
 from glob import glob
 
@@ -12,6 +13,8 @@ native = Extension(
     depends=sorted(glob("native/*.h")),
     include_dirs=["native"],
     extra_compile_args=["-fvisibility=hidden"],
+    # Without it cowfs falls back to pyfuse3 or to copy mode, and says so.
+    optional=not os.environ.get("REQUIRE_COWFS_EXTENSION"),
 )
 systems = {f"cowfs_{name}": f"platform/{name}" for name in ("linux", "macos", "windows")}
 parts = [package for home in systems.values() for package in find_packages(home)]

@@ -11,8 +11,9 @@ from bench.measurement import BenchError, Setup
 from bench.scratch import subdirectory
 from bench.shell import run
 from bench.sites import Flavour, FuseOverlay, KernelOverlay, Site
+from cowfs.service.providers import is_installed
 
-PROVIDERS = ("native",)
+PROVIDERS = ("native", *filter(is_installed, ["pyfuse3"]))
 """The first is held to the targets. Each other one adds contenders such as `through-NAME`."""
 
 PLAIN, OVERLAYFS, FUSE_OVERLAYFS, SHADOW_GIT = "plain", "overlayfs", "fuse-overlayfs", "shadow-git"

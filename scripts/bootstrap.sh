@@ -78,8 +78,8 @@ install_cowfs() {
     if changed "$stamp" "$digest" || ! has_extension; then
         say "installing cowfs into .venv"
         # Little of the tests' tools is ever imported, so compiling them all would be a waste.
-        .venv/bin/python -m pip install -q --disable-pip-version-check ${1:+--no-compile} \
-            -e ".${1:+[$1]}"
+        REQUIRE_COWFS_EXTENSION=1 .venv/bin/python -m pip install -q --disable-pip-version-check \
+            ${1:+--no-compile} -e ".${1:+[$1]}"
         [ -z "${1:-}" ] || native_digest >.venv/built
         echo "$digest" >".venv/$stamp"
     fi

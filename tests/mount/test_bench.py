@@ -22,6 +22,7 @@ from tests.support.waiting import comes_true
 pytestmark = pytest.mark.long
 
 VIEWS = {"through", "private", "through-strict", "private-strict"}
+VIEWS |= {f"{name}-pyfuse3" for name in VIEWS}
 
 
 @pytest.fixture
