@@ -12,7 +12,7 @@ from functools import partial
 import pytest
 
 import cowfs
-from cowfs_linux.running.keeper import interpreter
+from cowfs.posix.commands import interpreter
 from tests.support.unprivileged import CHECKOUT
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from cowfs_linux.running.keeper import interpreter
+from cowfs.posix.commands import interpreter
 from tests.support.terminal import Terminal
 
 # A full-screen program: it draws its size, and then the name of each key, until `q`.

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from cowfs.posix.commands import interpreter
 from cowfs.sandbox import toolchains
 from cowfs.sandbox.layout import Site
 from cowfs.sandbox.profiles import Profile
@@ -17,7 +18,7 @@ from cowfs.service.locations import holds
 from cowfs.service.registry import Record, Registry
 from cowfs.service.running.planning import Plan, home
 from cowfs.service.system import statefiles
-from cowfs_linux.running import aliases, keeper
+from cowfs_linux.running import aliases
 
 # Unix sockets can be reached through a read-only mount, and these are where they lie.
 _PRIVATE = ("/tmp", "/var/tmp", "/run", "/home", "/root")
@@ -74,7 +75,7 @@ def site(
 
 def _own_needs(plan: Plan) -> tuple[str, ...]:
     of_the_keeper = (
-        keeper.interpreter(),
+        interpreter(),
         *(f"{sys.base_prefix}/{sub}" for sub in ("lib", "lib64")),
     )
     # Often a link into /run.

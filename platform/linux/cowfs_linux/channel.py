@@ -1,59 +1,31 @@
 """The control channel: a Unix socket in the view's directory."""
 
 import os
-import select
 import socket
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Protocol
+from contextlib import AbstractContextManager, contextmanager
 
-QUIETLY = socket.MSG_NOSIGNAL
-"""The flag with which sending to a closed socket is an error and no signal."""
+from cowfs.posix.channel import NAME, connect_at, listening_at
+from cowfs.posix.channel import QUIETLY as QUIETLY
+from cowfs.posix.channel import Waitable as Waitable
+from cowfs.posix.channel import wait as wait
+
 AT_ONCE = socket.MSG_DONTWAIT
 CAN_WITHDRAW = True
 """Whether sending fails as soon as the other end has shut down its reading."""
 
-_NAME = "control"
 _CREDENTIALS = struct.Struct("iII")
 
 
-class Waitable(Protocol):
-    def fileno(self) -> int: ...
-
-    def close(self) -> None: ...
-
-
-@contextmanager
-def listening(directory: str) -> Iterator[socket.socket]:
-    """The caller holds the view's lock, so a socket that is already there is a dead daemon's."""
-    with address(directory) as name, socket.socket(socket.AF_UNIX) as endpoint:
-        with suppress(FileNotFoundError):
-            os.unlink(name)
-        endpoint.bind(name)
-        try:
-            os.chmod(name, 0o600)
-            endpoint.listen(socket.SOMAXCONN)
-            yield endpoint
-        finally:
-            with suppress(OSError):
-                os.unlink(name)
+def listening(directory: str) -> AbstractContextManager[socket.socket]:
+    return listening_at(directory, address)
 
 
 def connect(directory: str) -> tuple[socket.socket, int] | None:
     """A socket that blocks, and the daemon's pid. None if no daemon listens."""
-    endpoint = socket.socket(socket.AF_UNIX)
-    # Verbs take as long as they take, whatever socket.setdefaulttimeout says.
-    endpoint.settimeout(None)
-    try:
-        with address(directory) as name:
-            endpoint.connect(name)
-    except OSError as error:
-        endpoint.close()
-        if isinstance(error, FileNotFoundError | ConnectionError):
-            return None
-        raise
-    return endpoint, _peer(endpoint)[0]
+    endpoint = connect_at(directory, address)
+    return None if endpoint is None else (endpoint, _peer(endpoint)[0])
 
 
 def identify(endpoint: socket.socket) -> int | None:
@@ -62,19 +34,12 @@ def identify(endpoint: socket.socket) -> int | None:
     return pid if uid == os.geteuid() else None
 
 
-def wait(waitable: Waitable, milliseconds: int, *, writing: bool = False) -> bool:
-    """Whether it can be read, or written, within that time."""
-    poller = select.poll()
-    poller.register(waitable, select.POLLOUT if writing else select.POLLIN)
-    return bool(poller.poll(milliseconds))
-
-
 @contextmanager
 def address(directory: str) -> Iterator[str]:
     """A name for the socket in `directory` that fits the 108 bytes of a socket address."""
     descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        yield f"/proc/self/fd/{descriptor}/{_NAME}"
+        yield f"/proc/self/fd/{descriptor}/{NAME}"
     finally:
         os.close(descriptor)
 

@@ -6,7 +6,6 @@ neither, and leaves the rest to another thread, for which it does not wait long.
 """
 
 import os
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -108,13 +107,6 @@ class Commands:
                 reader.join(_PATIENCE_SECONDS)
                 self._readers.append(reader)
         return reading
-
-
-def own(pid: int) -> Command | None:
-    """For a view that is not mounted, where every mutation is this process's."""
-    if pid != os.getpid():
-        return None
-    return Command(pid, b"\0".join(map(os.fsencode, sys.orig_argv)))
 
 
 def _read(reading: _Reading) -> None:

@@ -1,15 +1,12 @@
 """This process and others, as /proc tells of them, and starting a daemon."""
 
 import os
-import socket
-from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from cowfs_linux.channel import Waitable
-
-if TYPE_CHECKING:
-    from cowfs.engine.log import Command
+from cowfs.posix.channel import Waitable
+from cowfs.posix.processes import command_line as command_line
+from cowfs.posix.processes import settle_in as settle_in
+from cowfs.posix.processes import spawn as spawn
 
 DELETED = " (deleted)"
 """How the name of a directory that is gone ends."""
@@ -31,13 +28,6 @@ def ending(pid: int) -> Waitable:
     return open(os.pidfd_open(pid), "rb", buffering=0)
 
 
-def command_line(pid: int) -> "Command | None":
-    """For the log, of a verb that runs in this process."""
-    from cowfs_linux import commands
-
-    return commands.own(pid)
-
-
 def umask() -> int:
     # os.umask can only read it by changing it, which other threads would feel.
     with open("/proc/self/status", "rb", buffering=0) as file:
@@ -57,32 +47,6 @@ def occupants(mountpoint: str) -> dict[int, str]:
     from cowfs_linux.occupants import occupants
 
     return occupants(mountpoint)
-
-
-def spawn(
-    argv: list[str], environment: dict[str, str], log: int, lock: int, starter: socket.socket
-) -> Callable[[], int]:
-    """Start a daemon's interpreter, with two arguments for `settle_in`. The result reaps it."""
-    import subprocess
-
-    descriptors = (lock, starter.fileno())
-    return subprocess.Popen(
-        [*argv, *map(str, descriptors)],
-        stdin=subprocess.DEVNULL,
-        stdout=log,
-        stderr=log,
-        cwd="/",
-        env=environment,
-        pass_fds=descriptors,
-        start_new_session=True,
-    ).wait
-
-
-def settle_in(lock: int, starter: int) -> socket.socket:
-    """In a new daemon: keep the lock, and return the socket to whoever started it."""
-    for descriptor in (lock, starter):
-        os.set_inheritable(descriptor, False)
-    return socket.socket(fileno=starter)
 
 
 def allow_many_files() -> None:

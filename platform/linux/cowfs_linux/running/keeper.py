@@ -4,7 +4,6 @@ import marshal
 import os
 import socket
 import subprocess
-import sys
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
@@ -13,39 +12,18 @@ from importlib.machinery import SourceFileLoader
 from typing import Self
 
 from cowfs.errors import Error, UnavailableError
-from cowfs.sandbox.enclosure import Event, EventKind, Launch
+from cowfs.posix import monitor
+from cowfs.posix.commands import Monitor, detached, interpreter, start
+from cowfs.sandbox.enclosure import Launch
 from cowfs_linux.running import program
 
-_KINDS: tuple[EventKind, ...] = ("exited", "killed", "stopped", "unstartable", "misplaced")
 _BOOT = "import marshal,os,sys;d=int(sys.argv[2]);exec(marshal.loads(os.read(d,1<<17)));main(d)"
-_MOST_IDLE = 4
 
 NAMESPACE_HINT = (
     "user namespaces may be switched off: on Ubuntu 24.04 and later, allow them with "
     "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0` or an AppArmor profile; "
     "a container needs `--cap-add SYS_ADMIN`"
 )
-
-
-def interpreter() -> str:
-    """Not a virtual environment's, which the view may cover."""
-    return os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-
-
-def detached(
-    argv: Sequence[str], descriptors: Sequence[int], environment: Mapping[str, str] | None
-) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        argv,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        cwd="/",
-        env=environment,
-        pass_fds=descriptors,
-        # Out of reach of the signals that end the caller, after whom it has to clear up.
-        start_new_session=True,
-    )
 
 
 class Keeper:
@@ -94,40 +72,16 @@ class Keeper:
     def usable(self) -> bool:
         return self._owner == os.getpid() and self._process.poll() is None
 
-    def start(self, launch: Launch) -> "Monitor":
-        order = (
-            "start",
-            [os.fsencode(word) for word in launch.argv],
-            os.fsencode(launch.directory),
-            launch.environment_bytes(),
-            launch.umask,
-            None if launch.terminal is None else launch.streams.index(launch.terminal),
-            launch.background,
-        )
-        message = _framed(order)
-        while True:
-            channel, was_idle = self._channel()
-            try:
-                sent = socket.send_fds(channel, [message], launch.streams, socket.MSG_NOSIGNAL)
-                if sent < len(message):
-                    channel.sendall(message[sent:], socket.MSG_NOSIGNAL)
-            except BaseException as error:
-                channel.close()
-                if was_idle and isinstance(error, ConnectionError):
-                    continue
-                raise
-            # A session cannot change its terminal.
-            return Monitor(channel, self._idle if launch.terminal is None else None)
+    def start(self, launch: Launch) -> Monitor:
+        return start(launch, self._idle, self._new_channel)
 
-    def _channel(self) -> tuple[socket.socket, bool]:
-        with suppress(IndexError):
-            return self._idle.pop(), True
+    def _new_channel(self) -> socket.socket:
         ours, theirs = socket.socketpair()
         with self._turn, theirs:
             for end in (ours, theirs):
                 end.settimeout(None)
             socket.send_fds(self._control, [program.NEW_MONITOR], [theirs.fileno()])
-        return ours, False
+        return ours
 
     def socket(self, family: socket.AddressFamily) -> socket.socket:
         return socket.socket(fileno=self._descriptor(bytes([family])))
@@ -138,9 +92,9 @@ class Keeper:
     def _descriptor(self, order: bytes) -> int:
         with self._turn:
             self._control.send(order, socket.MSG_NOSIGNAL)
-            reply, made, _, _ = socket.recv_fds(self._control, program.EVENT.size, 1)
+            reply, made, _, _ = socket.recv_fds(self._control, monitor.EVENT.size, 1)
         if not made:
-            code = program.EVENT.unpack(reply)[1] if reply else 0
+            code = monitor.EVENT.unpack(reply)[1] if reply else 0
             raise OSError(code, os.strerror(code) if code else "the commands' keeper has died")
         os.set_inheritable(made[0], False)
         return made[0]
@@ -156,75 +110,24 @@ class Keeper:
 
     def _greet(self, cover: tuple[str, str] | None, *, confined: bool) -> None:
         mountpoint, project = map(os.fsencode, cover or ("", ""))
-        code = SourceFileLoader(program.__name__, program.__file__).get_code(program.__name__)
+        code, monitors = (
+            SourceFileLoader(module.__name__, str(module.__file__)).get_code(module.__name__)
+            for module in (program, monitor)
+        )
         reply = b""
         with suppress(ConnectionError):
-            for message in (code, (mountpoint, project, confined)):
+            for message in (code, (monitors, mountpoint, project, confined)):
                 self._control.send(marshal.dumps(message), socket.MSG_NOSIGNAL)
-            reply = self._control.recv(program.EVENT.size)
+            reply = self._control.recv(monitor.EVENT.size)
         assert self._process.stderr is not None
         with self._process.stderr as complaints:
             if not reply:
                 last = os.fsdecode(complaints.read()).strip().rpartition("\n")[2]
                 raise Error(last or "the commands' keeper died while starting")
-        if failure := program.EVENT.unpack(reply)[1]:
+        if failure := monitor.EVENT.unpack(reply)[1]:
             raise UnavailableError(
                 f"no mount namespace can be had: {os.strerror(failure)}", hint=NAMESPACE_HINT
             )
-
-
-class Monitor:
-    """A `Process`. Its channel goes back to `idle` when the command has ended."""
-
-    def __init__(self, channel: socket.socket, idle: list[socket.socket] | None) -> None:
-        self._channel: socket.socket | None = channel
-        self._descriptor = channel.fileno()
-        self._idle = idle
-        self._ended = False
-        self._turn = threading.RLock()
-
-    def fileno(self) -> int:
-        return self._descriptor
-
-    def event(self) -> Event:
-        assert self._channel is not None
-        data = b""
-        with suppress(ConnectionError):
-            data = self._channel.recv(program.EVENT.size, socket.MSG_WAITALL)
-        if len(data) < program.EVENT.size:
-            raise Error("the process that watched over the command was killed, and so was that")
-        kind, value = program.EVENT.unpack(data)
-        self._ended = kind != program.STOPPED
-        return Event(_KINDS[kind], value)
-
-    def signal(self, number: int) -> None:
-        self._tell("signal", int(number))
-
-    def end(self) -> None:
-        self._tell("end")
-
-    def close(self) -> None:
-        with self._turn:
-            channel, self._channel = self._channel, None
-        if channel is None:
-            return
-        if self._ended and self._idle is not None and len(self._idle) < _MOST_IDLE:
-            self._idle.append(channel)
-            return
-        with channel, suppress(OSError):
-            channel.shutdown(socket.SHUT_WR)
-            while channel.recv(64):
-                pass
-
-    def _tell(self, *order: object) -> None:
-        with self._turn, suppress(OSError):
-            if self._channel is not None:
-                self._channel.sendall(_framed(order), socket.MSG_NOSIGNAL)
-
-
-def _framed(order: tuple[object, ...]) -> bytes:
-    text = marshal.dumps(order)  # type: ignore[arg-type]
-    return program.LENGTH.pack(len(text)) + text
 
 
 def _dismiss(

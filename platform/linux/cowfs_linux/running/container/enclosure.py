@@ -19,13 +19,14 @@ from pathlib import Path, PurePath
 from msgspec.structs import replace
 
 from cowfs.errors import UnavailableError, UsageError
+from cowfs.posix.commands import Monitor, detached
 from cowfs.sandbox.enclosure import Launch, Place
 from cowfs.sandbox.policy import Policy
 from cowfs_linux.running.container import entry
 from cowfs_linux.running.container.engine import find_engine, find_image, last_words
 from cowfs_linux.running.container.options import run_options, uncovered
 from cowfs_linux.running.container.python import ROOT, lend_python
-from cowfs_linux.running.keeper import Keeper, Monitor, detached
+from cowfs_linux.running.keeper import Keeper
 
 _PORCH = f"{ROOT}/porch"
 _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

@@ -10,9 +10,10 @@ from functools import cache
 from msgspec import Struct
 
 from cowfs.errors import UnavailableError
+from cowfs.posix import monitor
+from cowfs.posix.commands import interpreter
 from cowfs.sandbox.enclosure import Place
 from cowfs_linux.running import program
-from cowfs_linux.running.keeper import interpreter
 
 ROOT = "/.cowfs"
 
@@ -20,7 +21,8 @@ _LOADER = re.compile(r"ld(-.+|64)?\.so[.\d]*")
 # Loads what the keeper loads. Unlike /proc/self/maps, this lists the names that were asked for.
 _CENSUS = """\
 import ctypes, os, runpy, sys
-runpy.run_path(sys.argv[1])
+for source in sys.argv[1:]:
+    runpy.run_path(source)
 def show(entry, *_):
     return not os.write(1, (entry[1] or b"") + b"\\0")
 each = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_char_p))(show)
@@ -41,7 +43,7 @@ def lend_python() -> Loan:
     python = interpreter()
     standard = sysconfig.get_path("stdlib")
     census = subprocess.run(
-        [python, "-I", "-S", "-c", _CENSUS, program.__file__],
+        [python, "-I", "-S", "-c", _CENSUS, program.__file__, monitor.__file__],
         stdin=subprocess.DEVNULL,
         capture_output=True,
     )

@@ -1,0 +1,1 @@
+"""What the packages of Linux and of macOS have in common."""
