@@ -35,11 +35,12 @@ class Answering(pyfuse3.Operations):
                 return attempt()
             except DeferredError:
                 with trio.CancelScope(shield=True):  # The caller waits for its reply.
-                    return await self._after_barrier(attempt)
+                    retried = await self._after_barrier(attempt)
+                return retried.unwrap()
         except Exception as error:
             raise refusal(error) from None
 
-    async def _after_barrier(self, attempt: Callable[[], _Result]) -> _Result:
+    async def _after_barrier(self, attempt: Callable[[], _Result]) -> outcome.Outcome[_Result]:
         """The first to wait pays for all who have come meanwhile, and makes their attempts."""
         parked, retried, paid = self._parked, self._retried, self._paid
         place = len(parked)
@@ -56,8 +57,7 @@ class Answering(pyfuse3.Operations):
                 retried += [outcome.Error(error) for _ in parked]
             self._handlers.defer_barriers()
             paid.set()
-        result: _Result = retried[place].unwrap()
-        return result
+        return retried[place]
 
 
 def refusal(error: Exception) -> pyfuse3.FUSEError:
