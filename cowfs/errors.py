@@ -52,9 +52,38 @@ class BusyError(Error):
 
 
 class PathError(Error):
-    """A path in the view cannot be read or written."""
+    """A path in the view cannot be read or written. `errno` names the cause, as in "ENOENT"."""
 
     code = "path"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        hint: str | None = None,
+        paths: Iterable[str] = (),
+        errno: str | None = None,
+    ) -> None:
+        super().__init__(message, hint=hint, paths=paths)
+        self.errno = errno
+
+
+class NoMatchError(Error):
+    """The text that an edit is to replace is not in the file."""
+
+    code = "no-match"
+
+
+class AmbiguousMatchError(Error):
+    """The text that an edit is to replace is in the file more than once."""
+
+    code = "ambiguous-match"
+
+
+class CancelledError(Error):
+    """The caller gave up on a call that had not begun, or that only reads or waits."""
+
+    code = "cancelled"
 
 
 class UsageError(Error):
@@ -116,6 +145,12 @@ class PendingChangesError(RefusedError):
     """The view still holds changes that were neither committed nor aborted."""
 
     code = "pending-changes"
+
+
+class StaleError(RefusedError):
+    """The file is no longer the version that the caller read."""
+
+    code = "stale"
 
 
 class UnavailableError(Error):

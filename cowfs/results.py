@@ -11,6 +11,7 @@ from msgspec import Struct
 ChangeKind = Literal["added", "modified", "deleted", "renamed", "metadata"]
 FileType = Literal["file", "directory", "symlink", "fifo", "socket", "device"]
 DiffForm = Literal["patch", "display", "stat"]
+Stream = Literal["stdout", "stderr"]
 Side = Literal["ours", "theirs"]
 ReviewKind = Literal["task", "tool", "risky"]
 Span = Literal["pending", "review", "earlier"]
@@ -237,6 +238,94 @@ class Executed(Struct, frozen=True, kw_only=True):
     isolation: str
     directory: str
     warnings: list[str]
+
+
+class Output(Struct, frozen=True, gc=False):
+    """A piece or a line of what a command wrote. All that goes to a terminal is `stdout`."""
+
+    stream: Stream
+    data: bytes
+
+
+class TerminalSize(Struct, frozen=True, forbid_unknown_fields=True):
+    rows: int = 24
+    columns: int = 80
+
+
+class Location(Struct, frozen=True):
+    """One path: relative, where commands find it, and in the mount."""
+
+    path: str
+    project_path: str
+    view_path: str
+
+
+class FileInfo(Struct, frozen=True, gc=False):
+    """`mode` is the permission bits, and `target` a symlink's. Only `stat` gives a `version`, and
+    only of a regular file that may be read."""
+
+    path: str
+    type: FileType
+    size: int
+    mode: int
+    mtime: float
+    target: str | None = None
+    version: str | None = None
+
+
+class Content(Struct, frozen=True):
+    """Some or all of a file's bytes, with the size and the version of the whole."""
+
+    data: bytes
+    size: int
+    version: str
+
+
+class Written(Struct, frozen=True):
+    path: str
+    size: int
+    version: str
+    created: bool
+
+
+class Edited(Struct, frozen=True):
+    path: str
+    size: int
+    version: str
+    replacements: int
+
+
+class Found(Struct, frozen=True):
+    """`truncated` says that there are more than the limit."""
+
+    entries: list[FileInfo]
+    truncated: bool
+
+
+class Match(Struct, frozen=True):
+    """A line, counted from 1, and those around it. None has its line ending."""
+
+    path: str
+    line: int
+    text: str
+    before: list[str]
+    after: list[str]
+
+
+class Searched(Struct, frozen=True):
+    """`skipped` are the paths that were too large or could not be read."""
+
+    matches: list[Match]
+    truncated: bool
+    skipped: list[str]
+
+
+class Scanned(Struct, frozen=True):
+    """One page of a walk. The next starts `after` that path, unless this is the last."""
+
+    entries: list[FileInfo]
+    skipped: list[str]
+    after: str | None
 
 
 class Problem(Struct, frozen=True):

@@ -1,12 +1,18 @@
-"""Checking the arguments of `View.exec`."""
+"""Checking the arguments of `View.exec` and `View.spawn`."""
 
 import math
 import os
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypedDict
 
+from msgspec import Struct
+
+from cowfs.api.lines import Lines
 from cowfs.errors import UsageError
+from cowfs.results import Output
+from cowfs.sandbox.outputs import Sink
 from cowfs.sandbox.supervision import Deadlines
 from cowfs.service.locations import StrPath, resolve
 from cowfs.service.running.confinement import Confinement
@@ -32,6 +38,32 @@ class Grants(TypedDict, total=False):
     pids: int | None
     unenforced: str | None
     allow_bypass: bool
+
+
+class Sinks(Struct, frozen=True):
+    """`finish` hands on the last lines, which lack a newline."""
+
+    stdout: Sink | None
+    stderr: Sink | None
+    finish: Callable[[], None] = lambda: None
+
+
+def sinks(
+    stdout: Sink | None, stderr: Sink | None, on_line: Callable[[Output], object] | None
+) -> Sinks:
+    if on_line is None:
+        return Sinks(stdout, stderr)
+    lines = Lines(on_line)
+    return Sinks(
+        stdout or partial(lines.take, "stdout"),
+        stderr or partial(lines.take, "stderr"),
+        lines.finish,
+    )
+
+
+def check_output_limit(limit: int | None) -> None:
+    if limit is not None and limit < 0:
+        raise UsageError("max_output cannot be negative")
 
 
 def confinement(grants: Mapping[str, object]) -> Confinement:

@@ -21,9 +21,9 @@ def relative(record: Record, path: StrPath) -> str:
     text = os.fspath(path)
     try:
         if not text or b"\0" in os.fsencode(text):
-            raise PathError(f"{text!r} is not a path")
+            raise PathError(f"{text!r} is not a path", errno="EINVAL")
     except UnicodeEncodeError:
-        raise PathError(f"{text!r} is not a path") from None
+        raise PathError(f"{text!r} is not a path", errno="EINVAL") from None
     normal = os.path.normpath(text)
     if os.path.isabs(normal):
         parent, name = os.path.split(normal)
@@ -33,7 +33,7 @@ def relative(record: Record, path: StrPath) -> str:
                     return host.slashed(os.path.relpath(spelling, root))
     elif normal.split(os.sep)[0] != ".." and not os.path.splitdrive(normal)[0]:
         return host.slashed(normal)
-    raise PathError(f"{text} is outside the view")
+    raise PathError(f"{text} is outside the view", errno="EXDEV")
 
 
 def checkpoint(given: Checkpoint | int | str | None) -> str | None:

@@ -1,19 +1,18 @@
 """A handle on one view."""
 
-import io
 import os
-import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable
 from types import TracebackType
-from typing import TYPE_CHECKING, BinaryIO, Self, Unpack
+from typing import BinaryIO, Self
 
 from msgspec import convert
 
 from cowfs.api import history, references
 from cowfs.api.diff import Diff
 from cowfs.api.excerpts import Excerpts
+from cowfs.api.files import FileTools
 from cowfs.api.reviews import Reviews
+from cowfs.api.running import CommandTools
 from cowfs.errors import DamagedStoreError, Error, UsageError
 from cowfs.results import (
     Aborted,
@@ -23,7 +22,6 @@ from cowfs.results import (
     Committed,
     DiffForm,
     DiffReport,
-    Executed,
     ExportedBranch,
     ExportedPatch,
     LogEntry,
@@ -36,23 +34,14 @@ from cowfs.service import messages
 from cowfs.service.locations import StrPath, resolve
 from cowfs.service.messages import Status
 from cowfs.service.session import Session
-from cowfs.service.system import processes
-
-if TYPE_CHECKING:
-    from pathlib import Path
-
-    from cowfs.api.commands import Grants
-    from cowfs.service.running.runner import Runner
 
 CheckpointLike = Checkpoint | int | str
-
-MOST_OUTPUT = 16 << 20
 
 # How much of a view's name its forks keep, so that theirs stay within the limit.
 _FORK_STEM = 48
 
 
-class View:
+class View(FileTools, CommandTools):
     """A view, from `cowfs.mount` or `cowfs.open`.
 
     Every method works whether the view is mounted, unmounted or crashed, and from any thread.
@@ -60,86 +49,11 @@ class View:
     """
 
     def __init__(self, session: Session, *, owns_mount: bool) -> None:
-        self._session = session
+        super().__init__(session)
         self._owns_mount = owns_mount
         self._dropped = False
         self.review = Reviews(session)
         self.excerpts = Excerpts(session)
-
-    @property
-    def name(self) -> str:
-        return self._session.record.name
-
-    @property
-    def path(self) -> "Path":
-        """The mountpoint."""
-        from pathlib import Path
-
-        return Path(self._session.record.mountpoint)
-
-    @property
-    def project(self) -> "Path":
-        from pathlib import Path
-
-        return Path(self._session.record.project)
-
-    @property
-    def warnings(self) -> list[str]:
-        """What the mount cannot cover, and any recovery that this handle has had to do."""
-        return self._session.warnings
-
-    def read(self, path: StrPath) -> bytes:
-        out = io.BytesIO()
-        self._session.call(messages.Read(self._relative(path)), sink=out.write)
-        return out.getvalue()
-
-    def write(self, path: StrPath, data: bytes) -> None:
-        """Create or overwrite a file, making its parent directories."""
-        if not isinstance(data, bytes):
-            data = memoryview(data).tobytes()
-        self._session.call(messages.Write(self._relative(path), processes.umask()), data)
-
-    def exec(
-        self,
-        argv: Sequence[StrPath],
-        *,
-        cwd: StrPath = ".",
-        env: Mapping[str, str | None] | None = None,
-        stdin: bytes = b"",
-        timeout: float | None = None,
-        idle_timeout: float | None = None,
-        cancel: threading.Event | None = None,
-        max_output: int | None = MOST_OUTPUT,
-        on_stdout: Callable[[bytes], object] | None = None,
-        on_stderr: Callable[[bytes], object] | None = None,
-        **grants: "Unpack[Grants]",
-    ) -> Executed:
-        """Run a command that sees the view at the project's own path, after a checkpoint.
-
-        `env` adds variables, or with None removes them. A timeout, `cancel` or an exception ends
-        every process of the command. A stream that is given to a function is not kept as well.
-        """
-        from cowfs.api import commands
-        from cowfs.sandbox.attachment import Attachment
-        from cowfs.service.running.runner import Job
-
-        if max_output is not None and max_output < 0:
-            raise UsageError("max_output cannot be negative")
-        job = Job(
-            argv=commands.words(argv),
-            directory=self._relative(cwd),
-            environment=commands.variables(env or {}),
-            confinement=commands.confinement(grants),
-            deadlines=commands.deadlines(timeout, idle_timeout, cancel),
-        )
-        data = stdin if isinstance(stdin, bytes) else memoryview(stdin).tobytes()
-        return self.runner.run(job, Attachment(data, (on_stdout, on_stderr), max_output))
-
-    @cached_property
-    def runner(self) -> "Runner":
-        from cowfs.service.running.runner import Runner
-
-        return Runner(self._session)
 
     def status(self) -> Status:
         return convert(self._session.call(messages.Describe()), Status)
@@ -362,10 +276,6 @@ class View:
         self._end_commands()
         self._session.close()
 
-    def _end_commands(self) -> None:
-        if "runner" in vars(self):
-            self.runner.close()
-
     def __enter__(self) -> Self:
         return self
 
@@ -376,6 +286,7 @@ class View:
         traceback: TracebackType | None,
     ) -> None:
         try:
+            self._end_processes()
             if self._owns_mount and not self._dropped:
                 self._leave(exception)
         finally:
@@ -403,9 +314,3 @@ class View:
                 hint="settle these paths first, or write them anew",
                 paths=sorted({str(problem.path) for problem in problems}),
             )
-
-    def _under(self, paths: Iterable[StrPath]) -> tuple[str, ...]:
-        return references.under(self._session.record, paths)
-
-    def _relative(self, path: StrPath) -> str:
-        return references.relative(self._session.record, path)

@@ -95,6 +95,10 @@ EXAMPLES: dict[str | None, dict[str, str]] = {
         "source <(cowfs completion zsh)": "in ~/.zshrc, after compinit",
         "cowfs completion fish | source": "in ~/.config/fish/config.fish",
     },
+    "serve": {
+        "cowfs serve": "a plug-in starts this, and sends one request to a line",
+        "cowfs serve --view try": "requests that name no view get this one",
+    },
     "doctor": {"cowfs doctor": "find out why a mount fails"},
     "demo": {"cowfs demo": "touches none of your files"},
 }

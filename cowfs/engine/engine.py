@@ -27,6 +27,7 @@ from cowfs.errors import Error
 from cowfs.results import Problem
 
 if TYPE_CHECKING:
+    from cowfs.engine.rules.denials import Act
     from cowfs.engine.rules.guard import Guard
 
 _SEALS_PER_STEP = 50
@@ -106,6 +107,10 @@ class Engine(ABC):
     def permitted(self) -> Operations:
         """The operations for whoever works in the view. Verbs use the engine's own."""
         return self._guard or self
+
+    def allows(self, act: "Act", node: Node) -> bool:
+        """Whether the rules do. Unlike an attempt, this logs no denial."""
+        return self._guard is None or self._guard.allows(act, node)
 
     @cached_property
     def _guard(self) -> "Guard | None":

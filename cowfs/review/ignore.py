@@ -130,6 +130,20 @@ class IgnoreRules:
         return _no_wider(text, self._earlier(path) or b"") if self._earlier else text
 
 
+def glob_matcher(glob: bytes) -> Callable[[bytes, bool], bool] | None:
+    """For a relative path and whether it is a directory's. None if the glob is broken."""
+    pattern = _parse(b"\\" + glob if glob.startswith((b"!", b"#")) else glob)
+    if pattern is None:
+        return None
+    regex = re.compile(pattern.regex, re.DOTALL)
+
+    def matches(path: bytes, is_directory: bool) -> bool:
+        start = 0 if pattern.anchored else path.rfind(b"/") + 1
+        return (is_directory or not pattern.directories_only) and bool(regex.fullmatch(path, start))
+
+    return matches
+
+
 def _no_wider(text: bytes, earlier: bytes) -> bytes:
     """The earlier rules, less those that were removed, and with any new exceptions."""
     old, new = earlier.split(b"\n"), text.split(b"\n")

@@ -1,8 +1,10 @@
-"""Putting a text into a file so that a kill leaves all of it there, for settling single hunks."""
+"""Putting a text into a file so that a kill leaves all of it there, for hunks and for edits."""
 
 import os
 import stat
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -31,6 +33,8 @@ class Rewrite(Struct, frozen=True, array_like=True):
     time: int
     committed: bytes | None = None
     """The text that a commit is to publish, until what came of that has been taken in."""
+    reverts: bool = False
+    """It serves no verb, and takes back an edit that was cut short."""
 
 
 REWRITE = Table(b"w", Rewrite)
@@ -51,6 +55,21 @@ def begin(engine: Engine, path: bytes, text: bytes, pid: int, committed: bytes |
     """Without a text to commit, it is an abort."""
     began = engine.begin_verb()
     _record(engine, Rewrite(path, text, began, pid, committed is None, time.time_ns(), committed))
+
+
+@contextmanager
+def revertible(engine: Engine, path: bytes, text: bytes, pid: int) -> Iterator[None]:
+    """After a kill within the block, recovery puts `text` back."""
+    began, now = engine.timeline.baseline, time.time_ns()
+    try:
+        _record(engine, Rewrite(path, text, began, pid, False, now, reverts=True))
+        yield
+        engine.flush()
+    finally:
+        engine.store.journal.put(REWRITE, b"", None)
+        engine.save()
+        # Else a power cut could bring the record back, over what is written next.
+        engine.barriers.pay_if_strict()
 
 
 def _record(engine: Engine, rewrite: Rewrite) -> None:
@@ -102,6 +121,8 @@ def finish(engine: Engine, *, shares_files: bool) -> None:
     if rewrite.aborts:
         engine.log_verb("abort", rewrite.pid, rewrite.path, None)
         engine.timeline.settle("abort", rewrite.began)
-    else:
+    elif not rewrite.reverts:
         engine.timeline.widen_latest(rewrite.began)
     engine.save()
+    if rewrite.reverts:
+        engine.barriers.pay_if_strict()

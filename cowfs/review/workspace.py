@@ -1,7 +1,8 @@
 """An open view, with a method for each verb. It is the same whether or not it is mounted."""
 
+import contextlib
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -23,6 +24,7 @@ from cowfs.review import paths, texts
 from cowfs.review.opened import BASELINE, shown
 from cowfs.review.orders import AbortOrder, CommitOrder, UndoOrder
 from cowfs.review.queries import Queries
+from cowfs.review.tools.reach import Reach
 
 LONGEST_NAME = 255
 
@@ -130,10 +132,16 @@ class Workspace(Queries):
             return review
 
     def write(self, path: str, data: bytes, *, pid: int, umask: int = 0o022) -> None:
+        with self.reaching(pid, umask) as reach:
+            paths.write(reach.engine, reach.using, path, data, reach.caller)
+
+    @contextlib.contextmanager
+    def reaching(self, pid: int, umask: int = 0o022) -> Iterator[Reach]:
+        """For one call of a tool. Nothing gets through the mount meanwhile."""
         with self._verb():
             caller = Caller(pid, host.user(), host.group(), umask)
             try:
-                paths.write(self.engine, self.engine.permitted, path, data, caller)
+                yield Reach(self.engine, self.engine.permitted, caller, self._project)
             finally:
                 self.engine.descriptors.close_writable()
 

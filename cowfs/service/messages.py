@@ -101,10 +101,36 @@ class Check(JournalQuery, frozen=True):
     pass
 
 
-class Read(Query, frozen=True):
-    """The reply's payload is the file."""
+class Look(Query, frozen=True):
+    """A tool that reads."""
 
     path: str
+
+
+class Read(Look, frozen=True):
+    """The reply's payload is that range of the file. If `versioned`, the result describes it."""
+
+    offset: Annotated[int, Meta(ge=0)] = 0
+    length: Annotated[int, Meta(ge=0)] | None = None
+    versioned: bool = False
+
+
+class Stat(Look, frozen=True):
+    follow: bool = True
+
+
+class List(Look, frozen=True):
+    pass
+
+
+class Scan(Look, frozen=True):
+    """With `contents`, the reply's payload is its entries' files."""
+
+    globs: tuple[str, ...] = ()
+    type: results.FileType | None = None
+    ignored: bool = False
+    contents: bool = False
+    after: str | None = None
 
 
 class ReadBaseline(JournalQuery, frozen=True, tag="read.baseline"):
@@ -114,11 +140,42 @@ class ReadBaseline(JournalQuery, frozen=True, tag="read.baseline"):
     limit: Annotated[int, Meta(ge=0, le=1 << 20)]
 
 
-class Write(Request, frozen=True):
-    """The request's payload is the file."""
+class Alter(Request, frozen=True):
+    """A tool that changes something."""
 
     path: str
     umask: Annotated[int, Meta(ge=0, le=0o777)] = 0o022
+
+
+class Write(Alter, frozen=True):
+    """The request's payload is the file."""
+
+    version: str | None = None
+    exclusive: bool = False
+
+
+class Edit(Alter, frozen=True):
+    """The request's payload is the old text, of that `length`, and then the new."""
+
+    length: Annotated[int, Meta(ge=0)] = 0
+    version: str | None = None
+    everywhere: bool = False
+
+
+class MakeDirectory(Alter, frozen=True, tag="mkdir"):
+    pass
+
+
+class Remove(Alter, frozen=True):
+    recursive: bool = False
+
+
+class Rename(Alter, frozen=True):
+    to: str = ""
+    overwrite: bool = False
+
+
+AnyTool = Read | Stat | List | Scan | Write | Edit | MakeDirectory | Remove | Rename
 
 
 class Checkpoint(Request, frozen=True):
@@ -228,9 +285,8 @@ AnyRequest = (
     | Log
     | Checkpoints
     | Check
-    | Read
+    | AnyTool
     | ReadBaseline
-    | Write
     | Checkpoint
     | Commit
     | SettleText

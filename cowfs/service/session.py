@@ -12,7 +12,17 @@ import msgspec
 
 from cowfs.errors import BusyError, Error
 from cowfs.results import Change
-from cowfs.service import attendance, claim, interrupts, messages, mountpoints, stores, stuck, wire
+from cowfs.service import (
+    attendance,
+    claim,
+    interrupts,
+    messages,
+    mountpoints,
+    stores,
+    stuck,
+    wire,
+    withdrawal,
+)
 from cowfs.service.connection import Connection, DisconnectedError, Sink
 from cowfs.service.locations import stepping_out
 from cowfs.service.lock import ViewLock
@@ -48,7 +58,7 @@ class Session:
     ) -> Any:
         """The request's result, as plain lists and dicts. Its payload goes to `sink`."""
         sink = sink and _answering(sink)
-        with self._turn, attendance.current.waiting(self.stage), self.watch():
+        with withdrawal.taking(self._turn), attendance.current.waiting(self.stage), self.watch():
             for _ in range(_ATTEMPTS):
                 with wire.os_errors_translated():
                     way = self.reach()

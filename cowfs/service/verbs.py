@@ -61,13 +61,12 @@ def perform(workspace: Workspace, view: Entry, call: Call, watching: str | None 
             return Reply(workspace.checkpoints())
         case messages.Check():
             return Reply(workspace.check())
-        case messages.Read():
-            return Reply(payload=io.BytesIO(workspace.read(request.path)))
+        case messages.Look() | messages.Alter():
+            from cowfs.service import tools
+
+            return tools.perform(workspace, request, call)
         case messages.ReadBaseline():
             return Reply(payload=io.BytesIO(read_baseline(workspace, request.path, request.limit)))
-        case messages.Write():
-            workspace.write(request.path, call.payload, pid=pid, umask=request.umask)
-            return Reply()
         case messages.Checkpoint():
             return Reply(workspace.checkpoint(request.name, pid=pid))
         case messages.Commit():

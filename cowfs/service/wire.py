@@ -18,7 +18,7 @@ from typing import Any
 import msgspec
 
 from cowfs import errors
-from cowfs.errors import ConflictError, Error, SensitiveError, UsageError
+from cowfs.errors import ConflictError, Error, PathError, SensitiveError, UsageError
 
 # The magic number ends in the protocol's version.
 MAGIC = b"cow1"
@@ -76,6 +76,8 @@ def encode_error(error: Error) -> dict[str, Any]:
     fields: dict[str, Any] = {"message": error.message, "hint": error.hint, "paths": error.paths}
     if isinstance(error, ConflictError | SensitiveError):
         fields["reasons"] = error.reasons
+    if isinstance(error, PathError):
+        fields["errno"] = error.errno
     return {"error": {"code": error.code, **fields}}
 
 
@@ -85,6 +87,8 @@ def decode_error(message: dict[str, Any]) -> Error:
     error = kind(fields["message"], hint=fields["hint"], paths=fields["paths"])
     if isinstance(error, ConflictError | SensitiveError):
         error.reasons = fields["reasons"]
+    if isinstance(error, PathError):
+        error.errno = fields.get("errno")
     return error
 
 

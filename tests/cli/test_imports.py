@@ -18,13 +18,13 @@ ENGINE = {"trio", "lmdb", "cowfs.engine", "cowfs.store", "cowfs_linux._native"}
 COSTLY = {"dataclasses", "inspect", "logging", "pathlib", "shutil", "subprocess", "tempfile"}
 OF_STATUS = {
     "cowfs": "api cli errors host posix results review service",
-    "cowfs.api": "diff due excerpts history references reviews view views",
+    "cowfs.api": "diff due excerpts files handle history references reviews running view views",
     "cowfs.cli": "arguments attendant console context entry examples main render verbs",
     "cowfs.cli.verbs": "status",
     "cowfs.posix": "channel processes statefiles",
     "cowfs.review": "inventory",
     "cowfs.service": "attendance claim config connection inside interrupts locations lock "
-    "messages mountpoints registry selection session stores stuck system wire",
+    "messages mountpoints registry selection session stores stuck system wire withdrawal",
     "cowfs.service.config": "setting",
     "cowfs_linux": "channel mounts processes statefiles",
 }

@@ -52,10 +52,10 @@ def test_space_is_reclaimed_although_the_verbs_never_pause(project, monkeypatch)
     monkeypatch.setenv("COWFS_HISTORY_COUNT", "1")
     with api.mount(project) as view:
         packs = Path(view.status().store, "saved")
-        view.write("README.md", b"first")
+        view.edit("README.md", b"readme", b"first")
         (first,) = packs.iterdir()
         view.commit()
-        view.write("README.md", b"second")
+        view.edit("README.md", b"first", b"second")
         view.commit()
         deadline = time.monotonic() + DEADLINE
         while first.exists():

@@ -6,7 +6,8 @@ from argparse import Namespace
 
 from msgspec import Struct, structs
 
-from cowfs.api.view import MOST_OUTPUT, View
+from cowfs.api.running import MOST_OUTPUT
+from cowfs.api.view import View
 from cowfs.cli.console import Console, count
 from cowfs.cli.hosting import Foreground
 from cowfs.cli.running.flags import output_limit

@@ -52,6 +52,9 @@ class Guard:
         if found := self._objection(act, node):
             raise self._denials.refusal(act, *found, pid)
 
+    def allows(self, act: Act, node: Node) -> bool:
+        return self._objection(act, node) is None
+
     def _objection(self, act: Act, node: Node) -> tuple[bytes, str] | None:
         """The path that keeps an object from being read or changed, and why."""
         if node.is_directory:

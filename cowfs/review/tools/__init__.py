@@ -1,0 +1,1 @@
+"""An agent's file tools, at the end that has the engine."""
