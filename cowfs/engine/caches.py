@@ -64,6 +64,11 @@ class Caches:
         self.rewound: set[Node] = set()
         """Files whose write-back is discarded: their cached pages predate a rewind."""
 
+    def discard(self) -> None:
+        """For an adapter that has nothing to drop."""
+        for stale in (self.entries, self.attributes, self.contents, self.rewound):
+            stale.clear()
+
     def stale_entry(self, directory: Node, name: bytes) -> None:
         if directory.lookups:
             self.entries.add((directory, name))

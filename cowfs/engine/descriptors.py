@@ -76,6 +76,10 @@ class Descriptors:
         for node in list(self._cached):
             self.close(node)
 
+    def close_directories(self) -> None:
+        for node in [node for node in self._cached if node.is_directory]:
+            self.close(node)
+
     def close_all(self) -> None:
         for node in [*self._cached, *self.pinned]:
             self.close(node)

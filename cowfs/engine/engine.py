@@ -52,6 +52,7 @@ class Engine(ABC):
         self.caches, self.descriptors = parts.caches, parts.descriptors
         self.terms, self.barriers, self.quota = parts.terms, parts.barriers, parts.quota
         self.progress = parts.progress
+        self.fold = parts.live.spelling.fold if parts.live.spelling else None
         self._sealer: Iterator[None] | None = None
 
     def _begin(self) -> None:

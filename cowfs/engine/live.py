@@ -5,10 +5,11 @@ import os
 import stat
 from collections.abc import Callable
 
-from cowfs.disk import attributes, data, entries
+from cowfs.disk import attributes, data, entries, folding
 from cowfs.engine.caches import Caches
 from cowfs.engine.descriptors import Descriptors
 from cowfs.engine.nodes import LOCATE, ROOT, WRITE, Adjusted, Node, Nodes, Status, failure
+from cowfs.engine.spelling import Spelling
 
 Found = tuple[Node, os.stat_result]
 
@@ -38,6 +39,8 @@ class Live:
         self.root = Node(ROOT, stat.S_IFDIR, status.st_ino, entries.generation(root_fd), 0, {})
         self.nodes = Nodes(self.root, descriptors.close)
         self.hidden = hidden
+        fold = folding.of(root_fd)
+        self.spelling = Spelling(fold) if fold else None
         self.true_modes: dict[Node, int] = {}
         """The modes of the nodes that are eased at the moment."""
         self.changing = False
@@ -286,7 +289,10 @@ class Live:
 
     def _entry_status(self, directory: Node, name: bytes) -> os.stat_result | None:
         try:
-            return entries.status(self.fd(directory), name)
+            status = entries.status(self.fd(directory), name)
+            if self.spelling:
+                self.spelling.require(directory.fd, name)
+            return status
         except FileNotFoundError:
             return None
         except PermissionError:

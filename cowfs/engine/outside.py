@@ -32,6 +32,12 @@ class Outside:
     def end_batch(self) -> None:
         """There are no more reports for the moment."""
 
+    def refresh_name(self, directory: Node, name: bytes) -> None:
+        """With no watcher: before a name is looked up."""
+
+    def note_name(self, directory: Node, name: bytes, node: Node | None) -> None:
+        """With no watcher: what a name was found to be, or what the view has made it."""
+
     def notice(self, report: Report) -> None:
         directory = report.directory
         if report.certain:

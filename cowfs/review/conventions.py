@@ -24,6 +24,7 @@ VOLATILE = (
     ".eslintcache",
     "node_modules/.vite",
     "node_modules/.cache",
+    ".DS_Store",
 )
 
 _DATABASE_LOGS = (b"-wal", b"-journal")

@@ -17,6 +17,7 @@ WAY = os.environ.get("COWFS_TEST_WAY", "native")
 EVERY = int(os.environ.get("COWFS_TEST_EVERY", "1"))
 MOUNTS = WAY not in STANDS_FOR
 SETTINGS = {"COWFS_PROVIDER": WAY} if WAY in PROVIDERS else {}
+SETTINGS |= {name: os.environ[name] for name in ["COWFS_FUSE_BINDING"] if name in os.environ}
 
 assert WAY in ("native", *WAYS), f"COWFS_TEST_WAY is one of {WAYS}"
 

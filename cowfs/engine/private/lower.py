@@ -11,6 +11,7 @@ from cowfs.disk import attributes, entries, flushing, limits
 from cowfs.engine.barriers import Barriers
 from cowfs.engine.private.records import EASED, ROOT_ID, Eased, Object, Place
 from cowfs.engine.private.state import Records
+from cowfs.engine.spelling import Spelling
 from cowfs.engine.trees import join
 from cowfs.store.journal import Journal
 
@@ -26,6 +27,8 @@ def digest(path: bytes) -> bytes:
 
 class Lower:
     """To read what its owner has closed, it eases the mode, as through mode does."""
+
+    spelling: Spelling | None = None
 
     def __init__(
         self, root_fd: int, journal: Journal, barriers: Barriers, hidden: bytes | None
@@ -80,15 +83,21 @@ class Lower:
         directory, _, name = path.rpartition(b"/")
         try:
             try:
-                return entries.status(self.directory(directory), name)
+                return self._status_in(self.directory(directory), name)
             except PermissionError:
                 if not self.ease(directory, stat.S_IXUSR):
                     raise
-                return entries.status(self.directory(directory), name)
+                return self._status_in(self.directory(directory), name)
         except OSError as error:
             if error.errno not in _ABSENT:
                 raise
             return None
+
+    def _status_in(self, directory: int, name: bytes) -> os.stat_result:
+        status = entries.status(directory, name)
+        if self.spelling:
+            self.spelling.require(directory, name)
+        return status
 
     def names(self, path: bytes) -> list[bytes]:
         try:
@@ -130,6 +139,8 @@ class Lower:
     def _open_in(self, parent: int, path: bytes, flags: int) -> int:
         directory, _, name = path.rpartition(b"/")
         try:
+            if self.spelling:
+                self._status_in(parent, name)
             fd = entries.open_entry(parent, name, flags)
         except PermissionError:
             readable = not flags & entries.LOCATE and self.ease(path, stat.S_IRUSR)

@@ -16,6 +16,18 @@ class PrivateOutside(Outside):
         self._overlay = parts.live
         self._state = parts.state
 
+    def refresh_name(self, directory: Node, name: bytes) -> None:
+        if directory.id and name in self._parts.conventions.distilled_names:
+            self._yield_if_distilled(directory.id, name)
+
+    def note_name(self, directory: Node, name: bytes, node: Node | None) -> None:
+        seen = self._private.seen
+        if node is None and not (directory.id and self._state.entry(directory.id, name)):
+            return  # The project lacks it too, so it can only come by an outside edit.
+        is_news = seen.was_absent(directory.number, name) and node is not None and not node.id
+        if node and is_news and (path := self._overlay.lower_path(node)):
+            seen.doubt(path)
+
     def _look_up(self, report: Report) -> None:
         directory, name = report.directory, report.name
         entry = self._state.entry(directory.id, name) if directory.id else None
@@ -33,8 +45,7 @@ class PrivateOutside(Outside):
             ):
                 self._private.seen.doubt(path)
             return
-        if self._parts.journal.get(DISTILLED, two(self._state.generation, directory.id) + name):
-            self._yield_if_unmeant(directory.id, name)
+        self._yield_if_distilled(directory.id, name)
         while report.entry and entry.base and self._overlay.borrowers:
             self._caches.stale_content(self._overlay.borrowers.pop())
         node = self._overlay.owned.get(entry.base)
@@ -72,6 +83,10 @@ class PrivateOutside(Outside):
             self._parts.journal.scan(DISTILLED, one(generation), one(generation + 1))
         ):
             self._yield_if_unmeant(number(key, 1), key[16:])
+
+    def _yield_if_distilled(self, directory: int, name: bytes) -> None:
+        if self._parts.journal.get(DISTILLED, two(self._state.generation, directory) + name):
+            self._yield_if_unmeant(directory, name)
 
     def _yield_if_unmeant(self, directory: int, name: bytes) -> None:
         """A file that the view rewrote without changing its essence must not hide the project's

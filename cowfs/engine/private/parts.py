@@ -49,7 +49,7 @@ class Parts(CommonParts):
             self.journal.before_barrier = self._flush_layers
         self.live = Overlay(root_fd, self.descriptors, self.caches, hidden, state, lower, contents)
         self.live.nodes.dropping = self._drop
-        self.live.loans = self.loans
+        self.live.loans, lower.spelling = self.loans, self.live.spelling
         self.loans.written = self._note_write
 
     def _note_write(self, node: Node) -> None:

@@ -9,10 +9,12 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from cowfs.disk import attributes
 from cowfs.engine.barriers import DeferredError
 from cowfs.engine.live import Found
 from cowfs.engine.nodes import Node, failure
 from cowfs.engine.reserve import PER_MUTATION
+from cowfs.engine.spelling import Listing
 from cowfs.engine.through.ledger import MOST_PLACES
 from cowfs.engine.through.parts import Parts
 from cowfs.engine.through.records import (
@@ -37,6 +39,7 @@ class Mutation:
 
     __slots__ = (
         "_bindings",
+        "_listings",
         "_nodes",
         "_parts",
         "_pid",
@@ -51,6 +54,7 @@ class Mutation:
         self._pid = pid
         self._nodes: dict[int, Node] = {}
         self._bindings: list[Binding] = []
+        self._listings: tuple[Listing | None, ...] = ()
         self._started = False
         self.is_noted = False
         """The caller has brought nodes and records in line itself."""
@@ -138,6 +142,8 @@ class Mutation:
         """Journal the mutation, with a log entry unless `op` is None."""
         parts = self._parts
         parts.barriers.defer()
+        if spelling := parts.live.spelling:
+            self._listings = tuple(spelling.listing(self._fd(each)) for each in self._bindings)
         if op is not None and self._pid != REWIND:
             parts.log.propose(op, path, self._pid, detail)
             parts.timeline.propose_mutation()
@@ -168,6 +174,8 @@ class Mutation:
         try:
             if error is None:
                 parts.journal.keep()
+                if self._listings:
+                    self._follow_listings()
             if error is None and not self.is_noted:
                 self.made = take_note(parts, self._bindings, self._nodes, self.statuses)
             changed = self.is_noted or (self._started and self._restamp())
@@ -183,6 +191,15 @@ class Mutation:
             parts.images.forget()
         parts.journal.put(INTENT, b"", None)
         parts.journal.write()
+
+    def _fd(self, binding: Binding) -> int:
+        return self._parts.live.fd(self._nodes[binding.directory])
+
+    def _follow_listings(self) -> None:
+        for listing, binding in zip(self._listings, self._bindings, strict=True):
+            if listing is not None:
+                status = attributes.status(self._fd(binding))
+                listing.follow(status, binding.name, present=bool(binding.after))
 
     def _keep_images(self) -> None:
         """For the second try, which may yet fail. Until then the view has changed no name."""

@@ -181,6 +181,12 @@ class Naming:
             raise failure(errno.EEXIST)
         if other is not None and other[0] is moved[0]:
             return
+        if other is None and self._live.spelling and self._is_taken(target, new_name):
+            fold = self._live.spelling.fold
+            if source is not target or fold(name) != fold(new_name):
+                raise failure(errno.EEXIST)  # The filesystem would replace an entry unsaved.
+            self._respell(source, name, new_name, pid)
+            return
         with Mutation(self._parts, pid) as mutation:
             self._carry(mutation, moved, pid)
             into_store = False
@@ -205,6 +211,19 @@ class Naming:
                 entries.rename(self._live.fd(source), name, self._live.fd(target), new_name, flags)
         if other is not None:
             self._keep_reachable(other[0])
+
+    def _is_taken(self, directory: Node, name: bytes) -> bool:
+        return not entries.lacks(self._live.fd(directory), name)
+
+    def _respell(self, directory: Node, name: bytes, new_name: bytes, pid: int) -> None:
+        """By way of a third name, since some filesystems would do nothing and report success."""
+        aside = b".cowfs-respelling-%d" % self._parts.log.now
+        self.rename(directory, name, directory, aside, entries.NOREPLACE, pid)
+        try:
+            self.rename(directory, aside, directory, new_name, entries.NOREPLACE, pid)
+        except OSError:
+            self.rename(directory, aside, directory, name, entries.NOREPLACE, pid)
+            raise
 
     def _replace_held(
         self, source: Node, name: bytes, target: Node, new_name: bytes, flags: int, other: Node

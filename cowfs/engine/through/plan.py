@@ -238,16 +238,19 @@ class Plan:
                 places.clear()
         depths = {slot.place: self._depth(slot.place.directory) for slot in active if slot.want}
         filling = [slot for slot in active if depths.get(slot.place) is not None]
+        occupants = {self._folded(slot.place): slot for slot in active if slot.now is not None}
         for slot in sorted(filling, key=lambda slot: depths[slot.place] or 0):
-            place, now = slot.place, slot.now
-            if now is not None and place in surplus[now]:
-                del surplus[now][place]
+            place = slot.place
+            occupant = slot if slot.now else occupants.get(self._folded(place), slot)
+            taken, now = occupant.place, occupant.now
+            if now is not None and taken in surplus[now]:
+                del surplus[now][taken]
                 if now.is_directory or now.id in self._placed:
                     name = b".cowfs-aside-%d-%d" % (self._parts.timeline.epoch, len(self.steps))
                     surplus[now][Place(place.directory, name)] = None
-                    self.steps.append(Move(now.id, place, Place(place.directory, name)))
+                    self.steps.append(Move(now.id, taken, Place(place.directory, name)))
                 else:
-                    self.steps.append(Remove(now.id, place, holds[now]))
+                    self.steps.append(Remove(now.id, taken, holds[now]))
             node = self._resolver.node(slot.want)
             if node is not None and surplus.get(node):
                 self.steps.append(Move(slot.want, surplus[node].popitem()[0], place))
@@ -256,6 +259,11 @@ class Plan:
         for node in sorted(surplus, key=lambda node: node.is_directory):
             self.steps += [Remove(node.id, place, holds[node]) for place in surplus[node]]
         self.steps += [Clear(slot.place, slot.token) for slot in active if slot.tainted]
+
+    def _folded(self, place: Place) -> Place:
+        """Another spelling of a name may be in its way."""
+        spelling = self._parts.live.spelling
+        return Place(place.directory, spelling.fold(place.name)) if spelling else place
 
     def _order_touches(self) -> None:
         rewritten = {s.object for s in self.steps if isinstance(s, Restore) and s.content}

@@ -24,7 +24,7 @@ _MAX_SYMLINKS = 40
 _MOST_PARSED = 1024
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC
 
-_COUNT_WRITEBACKS = 0x8008C001  # _IOR(0xC0, 1, uint64)
+COUNT_WRITEBACKS = 0x8008C001  # _IOR(0xC0, 1, uint64)
 _CONGESTED_WRITEBACKS = 64
 _MAX_FLUSH_ROUNDS = 100
 _DEAD = (errno.ENOTCONN, errno.ECONNABORTED)
@@ -259,7 +259,7 @@ def _count_writebacks(fd: int) -> int:
     import fcntl
 
     count = bytearray(8)
-    fcntl.ioctl(fd, _COUNT_WRITEBACKS, count)
+    fcntl.ioctl(fd, COUNT_WRITEBACKS, count)
     return int.from_bytes(count, sys.byteorder)
 
 
