@@ -146,9 +146,11 @@ class BaseMount(Unmounted, ABC):
     def _serve(self, handlers: Handlers, on_end: Callable[[], None]) -> None:
         if self._patience:
             handlers.defer_barriers()
-        self._run_loop(handlers)
-        if not self._closed:
-            on_end()
+        try:
+            self._run_loop(handlers)
+        finally:
+            if not self._closed:
+                on_end()
 
     def _take_in(self) -> None:
         engine, certain = self._engine, self._watcher.kind == "fanotify"
