@@ -202,6 +202,10 @@ class Engine(ABC):
         self.log.add(op, pid, detail or point.label)
         return point
 
+    def is_at(self, point_id: int) -> bool:
+        """Whether it is certain that nothing has happened since this checkpoint."""
+        return self.timeline.is_at(point_id)
+
     def put_on_hold(self, on_hold: bool) -> None:
         """Refuse mutations, or allow them again."""
         self._common.on_hold = on_hold

@@ -15,7 +15,7 @@ def begin(workspace: Workspace, line: str, pid: int) -> tuple[int, int]:
 
 def changes(workspace: Workspace, checkpoint: int) -> list[Change]:
     with workspace.engine:
-        if workspace.engine.timeline.is_at(checkpoint):
+        if workspace.engine.is_at(checkpoint):
             return []
     try:
         return workspace.diff(start=str(checkpoint))

@@ -32,15 +32,15 @@ def assess(
     conventions: Conventions,
 ) -> Repositories:
     found = Repositories()
-    for path in _git_directories(old, new, changed):
+    for path in git_directories(old, new, changed):
         objects = join(path, b"objects")
         inside = [each for each in tainted if within(each, path)]
         refs = [join(path, name) for name in _REFS]
         refs_moved = any(within(each, top) for each in inside for top in refs)
-        existed = _is_repository(old, path)
+        existed = is_repository(old, path)
         if refs_moved or (existed and _head_moved(old, path, point, conventions)):
             found.moved.append(path)
-            if _is_repository(new, path):
+            if is_repository(new, path):
                 found.leave.append(path)
             else:
                 found.additive.append(objects)
@@ -53,7 +53,7 @@ def assess(
     return found
 
 
-def _git_directories(old: Tree, new: Tree, changed: Iterable[bytes]) -> Iterator[bytes]:
+def git_directories(old: Tree, new: Tree, changed: Iterable[bytes]) -> Iterator[bytes]:
     """Those that hold a changed path, or whose working tree does."""
     above = set()
     for each in changed:
@@ -65,11 +65,11 @@ def _git_directories(old: Tree, new: Tree, changed: Iterable[bytes]) -> Iterator
     candidates = {join(parent, b".git") for parent in parents if b".git" not in parent.split(b"/")}
     candidates.update(p for p in above if p.endswith(b".git") or b".git/modules/" in p)
     for path in sorted(candidates):
-        if _is_repository(old, path) or _is_repository(new, path):
+        if is_repository(old, path) or is_repository(new, path):
             yield path
 
 
-def _is_repository(tree: Tree, path: bytes) -> bool:
+def is_repository(tree: Tree, path: bytes) -> bool:
     top = find(tree, path)
     if top is None or not top.is_directory:
         return False

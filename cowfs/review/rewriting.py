@@ -13,7 +13,7 @@ from cowfs import host
 from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Caller
 from cowfs.engine.timeline import Point
-from cowfs.engine.trees import find
+from cowfs.engine.trees import Tree, find
 from cowfs.errors import RefusedError, UsageError
 from cowfs.review import paths
 from cowfs.store.table import Table
@@ -40,15 +40,17 @@ class Rewrite(Struct, frozen=True, array_like=True):
 REWRITE = Table(b"w", Rewrite)
 
 
-def require(engine: Engine, path: bytes, text: bytes, expected: bytes) -> None:
-    tree, shown = engine.tree(), os.fsdecode(path)
-    item = find(tree, path)
+def require(tree: Tree, path: bytes, text: bytes, expected: bytes) -> None:
+    item, shown = find(tree, path), os.fsdecode(path)
     if item is None or not stat.S_ISREG(item.mode) or max(item.size, len(text)) > LARGEST:
         raise UsageError("only a regular file of up to 1 MiB can be settled in part", paths=[shown])
     if tree.read(item, 0, item.size) != expected:
-        raise RefusedError(
-            "this file has changed since it was shown:", paths=[shown], hint="review it again"
-        )
+        raise changed(path)
+
+
+def changed(path: bytes) -> RefusedError:
+    message = "this file has changed since it was shown:"
+    return RefusedError(message, paths=[os.fsdecode(path)], hint="review it again")
 
 
 def begin(engine: Engine, path: bytes, text: bytes, pid: int, committed: bytes | None) -> None:

@@ -58,7 +58,7 @@ class Settler(ABC):
     def commit_text(self, order: CommitOrder, text: bytes, expected: bytes) -> None:
         """For a moment the view has `text`, which is then committed like any change."""
         engine, (path,) = self._common, order.paths
-        rewriting.require(engine, path, text, expected)
+        rewriting.require(engine.tree(), path, text, expected)
         self._refuse_tainted([path])
         rewriting.begin(engine, path, expected, order.pid, text)
         try:
@@ -70,7 +70,7 @@ class Settler(ABC):
             self.finish_rewrite()
 
     def abort_text(self, path: bytes, text: bytes, expected: bytes, pid: int) -> None:
-        rewriting.require(self._common, path, text, expected)
+        rewriting.require(self._common.tree(), path, text, expected)
         self._refuse_tainted([path])
         if text != expected:
             self._timeline.expect(Purport(idle=False), [Affected(path, "modified", "file", None)])

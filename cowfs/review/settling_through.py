@@ -13,11 +13,6 @@ from cowfs.review.choosing import Choice
 from cowfs.review.orders import AbortOrder, CommitOrder, UndoOrder
 from cowfs.review.settling import Settler
 
-_FORCE = (
-    "`cowfs undo --force` returns to the moment before that abort,"
-    " and keeps all that is newer in a checkpoint"
-)
-
 
 class ThroughSettler(Settler):
     shares_files = True
@@ -88,7 +83,7 @@ class ThroughSettler(Settler):
                     engine, verbs[0], "abort", self._conventions, touch=order.touch
                 )
             except RefusedError as refusal:
-                refusal.hint = _FORCE
+                refusal.hint = undoing.FORCE
                 if not order.force:
                     raise
                 if not order.dry_run:

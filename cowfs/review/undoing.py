@@ -14,6 +14,11 @@ from cowfs.errors import OutsideEditError, RefusedError
 from cowfs.review import aborting
 from cowfs.review.changes import differences
 
+FORCE = (
+    "`cowfs undo --force` returns to the moment before that abort,"
+    " and keeps all that is newer in a checkpoint"
+)
+
 
 def changed_paths(trees: Comparison, conventions: Conventions) -> set[bytes]:
     """Without caches, which are nobody's work."""

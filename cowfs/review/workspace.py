@@ -76,6 +76,7 @@ class Workspace(Queries):
             point = self._timeline.baseline if everything else self._anchor()
             point, notices = point if to is None else self._point(to), self._doubts()
             aborted = self._settler.abort(point, order)
+            notices += aborted.notices
             return replace(aborted, to=shown(point) if point.id else None, notices=notices)
 
     def settle_text(
