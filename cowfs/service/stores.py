@@ -137,7 +137,7 @@ def is_missing(record: Record) -> bool:
 
 def load_engine(mode: str) -> None:
     """Do the importing that `open_workspace` would."""
-    import_module("cowfs.review.through" if mode in IMMEDIATE else "cowfs.review.private")
+    import_module(f"cowfs.review.{mode if mode in IMMEDIATE else 'private'}")
 
 
 def open_workspace(
@@ -199,6 +199,10 @@ def _open(record: Record, *, create: bool) -> "Workspace":
             create=create,
             terms=terms,
         )
+    if record.mode == "git":
+        from cowfs.review.git import GitWorkspace
+
+        return GitWorkspace(record.project, record.store, create=create, terms=terms)
     from cowfs.review.through import ThroughWorkspace
 
     return ThroughWorkspace(record.project, record.store, create=create, terms=terms)

@@ -43,11 +43,11 @@ class Restore(Struct, frozen=True, array_like=True):
     """The file that it last began to change in place."""
 
 
-STARTS = Table(b"<", Start)  # epoch
-SETTLED = Table(b">", Settled)  # the verb's epoch
-RESTORE = Table(b"[", Restore)
-LATEST = Table(b"]", Start)
+STARTS = Table(b"3", Start)  # epoch
+SETTLED = Table(b"4", Settled)  # the verb's epoch
+RESTORE = Table(b"5", Restore)
+LATEST = Table(b"6", Start)
 """The newest snapshot, whose stamps spare the next one from reading files."""
-EASED = Table(b"(", dict[bytes, int])
-GARBAGE = Table(b")", int)
+EASED = Table(b"7", dict[bytes, int])
+GARBAGE = Table(b"8", int)
 """Roughly the bytes that only forgotten snapshots have."""

@@ -234,7 +234,7 @@ class Restorer:
         return None
 
     def _place(self, path: bytes, have: Entry | None, want: Entry, origin: bytes | None) -> None:
-        """Put a new file under a name, or a link to `origin`. It is whole before it has that name."""
+        """Give a name to a new file, once that is whole, or to a link to `origin`."""
         above, project = parent(path), self._project
         draft = join(above, self._new)
         try:

@@ -63,7 +63,9 @@ class DiskTree:
             return attributes.xattrs(fd)
 
     def changed_outside(self, item: Item) -> int:
-        return 0  # Every change counts as the view's.
+        """Any change may have been somebody else's."""
+        sight = self._project.sight(self._paths[item.key])
+        return sight.stamp.ctime if sight else 0
 
     @contextlib.contextmanager
     def _opened(self, path: bytes, item: Item, access: int) -> Iterator[int]:
