@@ -1,5 +1,6 @@
 """The system that cowfs runs on, and its package under `platform/`."""
 
+import errno
 import os
 import sys
 from collections.abc import Callable
@@ -17,6 +18,18 @@ def part(name: str) -> ModuleType:
 def slashed(path: str) -> str:
     """A relative path as views spell it."""
     return path.replace("\\", "/") if SYSTEM == "windows" else path
+
+
+_UNWORDED_ON_WINDOWS = {
+    errno.ELOOP: "Too many levels of symbolic links",
+    errno.ENODATA: "No data available",
+    errno.ENOTSUP: "Operation not supported",
+    errno.ESTALE: "Stale file handle",
+}
+
+
+def strerror(code: int) -> str:
+    return (SYSTEM == "windows" and _UNWORDED_ON_WINDOWS.get(code)) or os.strerror(code)
 
 
 # Flags of `os.open` that Windows lacks.

@@ -38,6 +38,8 @@ make_packages() {
 make_prefix() {
     WINEPREFIX=$1 wine wineboot --init >/dev/null 2>&1 9>&-
     WINEPREFIX=$1 wine winecfg -v win10 9>&-
+    # Or it would take every name with a leading dot for hidden.
+    WINEPREFIX=$1 wine reg add 'HKCU\Software\Wine' /v ShowDotFiles /d Y /f >/dev/null 9>&-
     WINEPREFIX=$1 wineserver -w
 }
 
@@ -51,7 +53,7 @@ wine_tests() {
     export WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe='
     export LC_ALL=C.UTF-8 # The encoding of the names that Wine gives to files.
     packages=$wine_cache/packages-$(windows_requirements | cksum | cut -d' ' -f1)
-    template=$wine_cache/prefix-$(wine --version 2>/dev/null | cksum | cut -d' ' -f1)
+    template=$wine_cache/prefix-$(wine --version 2>/dev/null | cat - scripts/wine.sh | cksum | cut -d' ' -f1)
     once "$wine_cache/python" make_python
     once "$packages" make_packages
     once "$template" make_prefix
@@ -74,10 +76,13 @@ wine_tests() {
         [ ! -e "${argument%%::*}" ] || has_paths=yes
     done
     [ -n "$has_paths" ] || set -- tests/windows "$@"
+    # With root's powers, Wine would write to read-only files.
+    [ "$(id -u)" = 0 ] && plainly='setpriv --bounding-set -dac_override' || plainly=
     # Windows Python cannot start on every kind of stream that Linux has, but it can on pipes.
     : | {
         status=0
-        wine 'C:\python\python.exe' -m pytest -q -c tests/windows/pytest.ini "$@" 2>&1 || status=$?
+        $plainly wine 'C:\python\python.exe' -m pytest -q -c tests/windows/pytest.ini "$@" 2>&1 ||
+            status=$?
         wineserver -k || : # Its services would keep the pipe open.
         echo $status >"$WINEPREFIX/status"
     } | cat

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
+from cowfs import host
+
 ROOT = 1
 PRIVILEGES = stat.S_ISUID | stat.S_ISGID
 CLOSED, LOCATE, READ, WRITE = range(-1, 3)
@@ -14,7 +16,7 @@ CLOSED, LOCATE, READ, WRITE = range(-1, 3)
 
 
 def failure(code: int) -> OSError:
-    return OSError(code, os.strerror(code))
+    return OSError(code, host.strerror(code))
 
 
 class Adjusted(Struct, frozen=True, gc=False):

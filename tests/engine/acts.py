@@ -8,12 +8,13 @@ import stat
 import zlib
 from pathlib import Path
 
+from cowfs import host
 from cowfs.engine.nodes import Caller, failure
 
 PID = 4242
 # An ordinary user's write clears setgid. For a mount the kernel sees to that, not the engine.
-_SHARED = 0o775 if os.geteuid() else 0o2775
-_libc = ctypes.CDLL(None, use_errno=True)
+_SHARED = 0o775 if host.user() else 0o2775
+_libc = ctypes.CDLL(None, use_errno=True) if host.SYSTEM != "windows" else None
 
 
 class OnEngine:
@@ -22,7 +23,7 @@ class OnEngine:
     def __init__(self, workspace, *, holds_nodes=False):
         self.holds_nodes = holds_nodes
         self.engine = workspace.engine
-        self.caller = Caller(PID, os.geteuid(), os.getegid(), 0o022)
+        self.caller = Caller(PID, host.user(), host.group(), 0o022)
 
     def __call__(self, op, *arguments):
         with self.engine:

@@ -1,4 +1,4 @@
-"""The calls on processes and jobs that the standard library lacks."""
+"""The calls on processes, jobs and paths that the standard library lacks."""
 
 import ctypes
 from ctypes import wintypes
@@ -29,5 +29,8 @@ query_job_information = _bind(
 )
 assign_to_job = _bind("AssignProcessToJobObject", _HANDLE, _HANDLE)
 terminate_job = _bind("TerminateJobObject", _HANDLE, wintypes.UINT)
+create_mutex = _bind("CreateMutexW", _POINTER, wintypes.BOOL, wintypes.LPCWSTR, result=_HANDLE)
+release_mutex = _bind("ReleaseMutex", _HANDLE)
+get_final_path = _bind("GetFinalPathNameByHandleW", _HANDLE, _POINTER, _DWORD, _DWORD)
 get_console_mode = _bind("GetConsoleMode", _HANDLE, _POINTER)
 set_console_mode = _bind("SetConsoleMode", _HANDLE, _DWORD)
