@@ -76,7 +76,7 @@ class Walk:
         self._engine = engine
         self._using = using
         self._path = path
-        self._waiting = os.fsencode(path).split(b"/")[::-1]
+        self._waiting = os.fsencode(host.slashed(path)).split(b"/")[::-1]
 
     def to_end(
         self, maker: Caller | None, *, follow: bool = True
