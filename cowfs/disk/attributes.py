@@ -5,6 +5,7 @@ import errno
 import os
 import struct
 
+from cowfs.disk.composed import xattrs as xattrs
 from cowfs.disk.libc import checked, libc, through
 
 NOW = "now"
@@ -65,10 +66,6 @@ def xattr_names(fd: int) -> list[bytes]:
 
 def get_xattr(fd: int, name: bytes) -> bytes:
     return os.getxattr(through(fd), name)
-
-
-def xattrs(fd: int) -> dict[bytes, bytes]:
-    return {name: get_xattr(fd, name) for name in sorted(xattr_names(fd))}
 
 
 def set_xattr(fd: int, name: bytes, value: bytes, flags: int = 0) -> None:

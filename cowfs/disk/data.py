@@ -8,30 +8,18 @@ import os
 import signal
 from collections.abc import Iterator
 
-from cowfs.disk import entries
+from cowfs.disk.composed import copy_all as copy_all
+from cowfs.disk.composed import read_entry as read_entry
+from cowfs.disk.composed import write as write
+from cowfs.disk.composed import write_zeros
 from cowfs.disk.libc import checked, libc
+from cowfs.disk.posix import read as read
+from cowfs.disk.posix import truncate as truncate
+from cowfs.disk.posix import write_some as write_some
 
 KEEP_SIZE = 0x01
 PUNCH_HOLE = 0x02
 ZERO_RANGE = 0x10
-
-_ZEROS = bytes(1 << 20)
-
-
-def read(fd: int, offset: int, length: int) -> bytes:
-    return os.pread(fd, length, offset)
-
-
-def read_entry(directory: int, name: bytes, offset: int, length: int) -> bytes:
-    fd = entries.open_entry(directory, name, entries.READ)
-    try:
-        return read(fd, offset, length)
-    finally:
-        entries.close(fd)
-
-
-def write_some(fd: int, offset: int, content: bytes | memoryview) -> int:
-    return os.pwrite(fd, content, offset)
 
 
 def append(fd: int, content: bytes | memoryview) -> int:
@@ -39,25 +27,8 @@ def append(fd: int, content: bytes | memoryview) -> int:
     return os.pwritev(fd, [content], 0, os.RWF_APPEND)
 
 
-def write(fd: int, offset: int, content: bytes) -> None:
-    done = write_some(fd, offset, content)
-    while done < len(content):
-        done += write_some(fd, offset + done, memoryview(content)[done:])
-
-
 def copy(source: int, offset: int, target: int, target_offset: int, length: int) -> int:
     return os.copy_file_range(source, target, length, offset, target_offset)
-
-
-def copy_all(source: int, target: int) -> None:
-    """Within one filesystem, where it may be a reflink."""
-    done = 0
-    while count := copy(source, done, target, done, 1 << 30):
-        done += count
-
-
-def truncate(fd: int, size: int) -> None:
-    os.ftruncate(fd, size)
 
 
 def allocate(fd: int, mode: int, offset: int, length: int) -> None:
@@ -76,8 +47,7 @@ def clear(fd: int, offset: int, length: int) -> None:
     except OSError as error:
         if error.errno != errno.ENOTSUP:
             raise
-        for start in range(offset, offset + length, len(_ZEROS)):
-            write(fd, start, _ZEROS[: offset + length - start])
+        write_zeros(fd, offset, offset + length)
 
 
 def seek(fd: int, offset: int, whence: int) -> int:

@@ -1,15 +1,13 @@
 """Names in directories."""
 
-import contextlib
 import ctypes
 import errno
-import fcntl
 import os
 import stat
 import zlib
-from collections.abc import Iterator
 
 from cowfs.disk.libc import checked, libc, through
+from cowfs.disk.posix import locked as locked
 
 NOREPLACE = 1
 EXCHANGE = 2
@@ -118,14 +116,3 @@ def remove_directory(directory: int, name: bytes) -> None:
 
 def read_link(fd: int) -> bytes:
     return os.readlink(b"", dir_fd=fd)
-
-
-@contextlib.contextmanager
-def locked(directory: int) -> Iterator[None]:
-    """Wait for an exclusive lock on a directory. It ends with the process, however that does."""
-    fd = reopen(directory, READ)
-    try:
-        fcntl.flock(fd, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(fd)

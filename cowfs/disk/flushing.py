@@ -3,6 +3,7 @@
 import os
 
 from cowfs.disk import entries
+from cowfs.disk.composed import flush_entry as flush_entry
 from cowfs.disk.libc import checked, libc
 
 
@@ -13,18 +14,6 @@ def flush(fd: int) -> None:
         os.fsync(readable)
     finally:
         os.close(readable)
-
-
-def flush_entry(directory: int, name: bytes) -> None:
-    """Nothing is to be done for one that is gone."""
-    try:
-        fd = entries.open_entry(directory, name, entries.LOCATE)
-    except FileNotFoundError:
-        return
-    try:
-        flush(fd)
-    finally:
-        entries.close(fd)
 
 
 def flush_filesystem(directory: int) -> None:

@@ -1,16 +1,7 @@
 """The C library, for the calls that `os` lacks."""
 
-import ctypes
-import os
-
-libc = ctypes.CDLL(None, use_errno=True)
-
-
-def checked(result: int) -> None:
-    """Raise the OSError that a negative result stands for."""
-    if result < 0:
-        code = ctypes.get_errno()
-        raise OSError(code, os.strerror(code))
+from cowfs.disk.posix import checked as checked
+from cowfs.disk.posix import libc as libc
 
 
 def through(fd: int) -> bytes:

@@ -21,7 +21,7 @@ OF_STATUS = {
     "cowfs.api": "diff due excerpts files handle history references reviews running view views",
     "cowfs.cli": "arguments attendant console context entry examples main render verbs",
     "cowfs.cli.verbs": "status",
-    "cowfs.posix": "channel processes statefiles",
+    "cowfs.posix": "channel mountpoints processes statefiles",
     "cowfs.review": "inventory",
     "cowfs.service": "attendance claim config connection inside interrupts locations lock "
     "messages mountpoints registry selection session stores stuck system wire withdrawal",

@@ -10,6 +10,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from cowfs.errors import BusyError, Error, UnavailableError
+from cowfs.posix.mountpoints import resolve as resolve
 
 DEVICE = "/dev/fuse"
 FILESYSTEM_TYPE = "fuse.cowfs"
@@ -20,7 +21,6 @@ PYFUSE3_SOURCE = "cowfs-pyfuse3"
 _MNT_FORCE = 1
 _MNT_DETACH = 2
 _UMOUNT_NOFOLLOW = 8
-_MAX_SYMLINKS = 40
 _MOST_PARSED = 1024
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC
 
@@ -102,20 +102,6 @@ def find(mountpoint: str) -> Mount | None:
     if reached is not None and reached.path == path and reached.type == FILESYSTEM_TYPE:
         return reached
     return None
-
-
-def resolve(mountpoint: str) -> str:
-    """The path as the mount table spells it. `realpath` would stat the mount, and could hang."""
-    path = os.path.abspath(mountpoint)
-    for _ in range(_MAX_SYMLINKS):
-        parent = os.path.realpath(os.path.dirname(path))
-        path = os.path.join(parent, os.path.basename(path))
-        try:
-            # The kernel knows that a mount's root is no symlink, and asks the daemon nothing.
-            path = os.path.normpath(os.path.join(parent, os.readlink(path)))
-        except OSError:
-            break
-    return path
 
 
 def clear(mountpoint: str) -> None:
