@@ -239,7 +239,12 @@ class Live:
 
     def _open(self, node: Node, access: int) -> int:
         if node.fd >= 0:
-            return entries.reopen(node.fd, _FLAGS[access])
+            try:
+                return entries.reopen(node.fd, _FLAGS[access])
+            except OSError as error:
+                # macOS reopens by a name, and may know only one that is gone.
+                if error.errno != errno.ESTALE:
+                    raise
         for directory, name in node.places():
             try:
                 self._open_ancestors(directory)

@@ -1,7 +1,6 @@
 """A command that other threads talk to while it runs, through pipes or a terminal of its own."""
 
 import os
-import select
 import struct
 import threading
 from collections.abc import Callable, Iterator
@@ -10,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from cowfs import host
 from cowfs.errors import Error, UnavailableError, UsageError
 from cowfs.results import TerminalSize
+from cowfs.sandbox import readiness
 from cowfs.sandbox.attachment import Attachment
 from cowfs.sandbox.enclosure import Process
 from cowfs.sandbox.outputs import Sink
@@ -121,9 +121,7 @@ class Conversation(Attachment):
         except BlockingIOError:
             if self._process is None:
                 raise _ClosedError from None
-            poller = select.poll()
-            poller.register(keys, select.POLLOUT)
-            poller.poll(_LOOK_SECONDS * 1000)
+            readiness.wait([], [keys], _LOOK_SECONDS)
             return 0
         except OSError:
             raise _ClosedError from None

@@ -46,6 +46,9 @@ class _Wish(IntEnum):
     TOOL = auto()
 
 
+_GRANTS = {_Wish.WRITE, _Wish.READ, _Wish.TOOL}
+
+
 def places(policy: Policy, site: Site) -> list[Place]:
     """Outermost first."""
     return _Layout(policy, site).places()
@@ -94,7 +97,7 @@ class _Layout:
         match wish:
             case _Wish.VIEW:
                 return Place(path, "write", self._site.mountpoint)
-            case _Wish.FORBID if visible:
+            case _Wish.FORBID if visible or self._wishes[path] & _GRANTS:
                 return Place(path, "blocked")  # Not looked at: it may be a mount that hangs.
             case _Wish.WRITE if _lies_in(path, self._protected):
                 return _real(path, "read")

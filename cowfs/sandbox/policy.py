@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Isolation = Literal["none", "bubblewrap", "container"]
+Isolation = Literal["none", "bubblewrap", "seatbelt", "container"]
 NetworkMode = Literal["deny", "allowlist", "allow"]
 
 

@@ -1,11 +1,11 @@
 """Moving bytes between a command and its caller until the command has ended."""
 
 import os
-import select
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from cowfs.sandbox import readiness
 from cowfs.sandbox.enclosure import Event, Process
 from cowfs.sandbox.outputs import Output
 
@@ -43,17 +43,15 @@ class Relay:
 
     def step(self, process: Process, seconds: float | None) -> Event | None:
         """Wait for one thing to do, and do it."""
-        poller, feed = select.poll(), self._feed
-        for descriptor in (process.fileno(), *self._outputs):
-            poller.register(descriptor, select.POLLIN)
+        reading, writing, feed = [process.fileno(), *self._outputs], [], self._feed
         if feed is not None and feed.pending:
-            poller.register(feed.target, select.POLLOUT)
+            writing.append(feed.target)
         elif feed is not None and feed.source is None:
             self._end_feed()
         elif feed is not None and feed.source is not None and feed.is_open():
-            poller.register(feed.source, select.POLLIN)
-        ready = dict(poller.poll(None if seconds is None else seconds * 1000))
-        for descriptor in ready.keys() & self._outputs.keys():
+            reading.append(feed.source)
+        ready = readiness.wait(reading, writing, seconds)
+        for descriptor in ready & self._outputs.keys():
             self._pass_on(descriptor)
         if feed is not None and (feed.target in ready or feed.source in ready):
             self._advance(feed)

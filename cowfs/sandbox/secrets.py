@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 
+from cowfs import host
 from cowfs.sandbox import locations
 
 _SYSTEM = """
@@ -35,6 +36,15 @@ _HOME = """
     .claude.json .claude/.credentials.json .claude/backups .claude/history.jsonl
     .codex/auth.json .codex/.credentials.json .codex/history.jsonl .pi/agent/auth.json
     .pi/agent/mcp-auth.json .gemini/oauth_creds.json .gemini/.env
+"""
+
+_MACOS_HOME = """
+    Library/Keychains Library/Cookies Library/HTTPStorages Library/Safari Library/Mail
+    Library/Messages Library/Containers .zsh_sessions .bash_sessions
+"""
+_MACOS_SUPPORT = """
+    Google/Chrome Chromium BraveSoftware Firefox Arc Signal Slack discord 1Password Bitwarden
+    Code/User/globalStorage com.vercel.cli pypoetry/auth.toml pip/pip.conf sops/age
 """
 
 _XDG = {
@@ -76,6 +86,9 @@ _BELOW_NAMED = {
 def paths(home: str, environ: Mapping[str, str]) -> tuple[str, ...]:
     """Absolute paths, which need not exist. A variable adds to the default place."""
     found = _SYSTEM.split() + _below(home, _HOME)
+    if host.SYSTEM == "macos":
+        found += _below(home, _MACOS_HOME)
+        found += _below(os.path.join(home, "Library/Application Support"), _MACOS_SUPPORT)
     for variable, names in _XDG.items():
         for directory in locations.xdg(variable, home, environ):
             found += _below(directory, names)

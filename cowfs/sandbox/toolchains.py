@@ -12,7 +12,8 @@ __all__ = ["home_files", "readable"]
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/nix", "/proc", "/sys", "/dev")
 _SHARED = ("/home", "/root", "/tmp", "/var/tmp", "/run", "/run/user", "/opt", "/mnt", "/media")
-_PERSONAL = (".local", ".local/lib", "Desktop", "Documents", "Downloads")
+_SHARED_ON_MACOS = ("/Users", "/Volumes", "/var/folders")
+_PERSONAL = (".local", ".local/lib", "Library", "Desktop", "Documents", "Downloads")
 _MAX_LINKS = 40
 
 # By the variable that moves it: a manager's default place, and the parts of it that run programs.
@@ -83,7 +84,9 @@ class _Search:
         self._secrets = set(secrets.paths(home, environ))
         personal = [os.path.join(home, name) for name in _PERSONAL]
         runtime = locations.listed("XDG_RUNTIME_DIR", home, environ)
-        broad = _spellings([*_SHARED, *personal, *runtime, *locations.xdg_all(home, environ)])
+        broad = _spellings(
+            [*_SHARED, *_SHARED_ON_MACOS, *personal, *runtime, *locations.xdg_all(home, environ)]
+        )
         broad |= self._project
         self._broad = broad.union(["/"], *map(_parents, broad))
         self._shown: set[str] = set()

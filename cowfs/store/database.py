@@ -92,6 +92,8 @@ class Database:
         try:
             while not self._fits(sealed, deleted):
                 self._env.set_mapsize(2 * self._env.info()["map_size"])
+            if host.SYSTEM == "macos":
+                flushing.flush(self._fd)  # LMDB's last page has got only to the drive's cache.
         except lmdb.Error as error:
             raise self._translated(error) from error
         finally:

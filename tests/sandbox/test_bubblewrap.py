@@ -105,6 +105,12 @@ def test_a_command_cannot_settle_for_itself(sh, handle, site):
     (handle.project / "made").unlink()
 
 
+def test_a_grant_of_the_very_state_directory_does_not_open_it(sh, site):
+    for grant in ("allow_read", "allow_write"):
+        assert sh(f"ls {site.state_dir}/views", **{grant: [site.state_dir]}).exit_code != 0
+    assert sh(f"ls {site.state_dir}/views", isolation="none").exit_code == 0
+
+
 @pytest.mark.root
 def test_a_bind_mount_is_no_way_to_the_real_project(site, tmp_path):
     alias = tmp_path / "alias"

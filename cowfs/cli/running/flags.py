@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser, *, has_policy: bool = True) -> None:
     add("--max-output", metavar="SIZE", help="drop what each stream prints beyond this")
     add("--allow-bypass", action="store_true", help="with no namespace, accept a venv's way out")
     add = parser.add_argument_group("confinement").add_argument
-    add("--isolation", help="none, bubblewrap or container; default: none")
+    add("--isolation", help="none, bubblewrap, container or seatbelt (macOS); default: none")
     if has_policy:
         add("--policy", metavar="FILE", help="policy settings, over the view's")
     for flag, metavar, text in (

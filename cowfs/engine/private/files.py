@@ -24,6 +24,7 @@ from cowfs.store.stamps import Time, stamp_of, time_of
 
 _CAPABILITIES = b"security.capability"
 _NAMESPACES = (b"user.", b"trusted.", b"security.")
+_LONGEST_NAME_ON_MACOS = 127
 _BLOCK = 4096
 _SURELY_FITS = 1024
 """Bytes of xattrs that any filesystem with xattrs can give one file."""
@@ -314,6 +315,10 @@ class Files:
 
 
 def _check_name(name: bytes) -> None:
+    if host.SYSTEM == "macos":  # It has no namespaces.
+        if not 0 < len(name) <= _LONGEST_NAME_ON_MACOS:
+            raise failure(errno.ENAMETOOLONG if name else errno.EINVAL)
+        return
     if not name.startswith(_NAMESPACES) and name not in (acl.ACCESS, acl.DEFAULT):
         raise failure(errno.ENOTSUP)
     if name in _NAMESPACES:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cowfs.sandbox.network.serving import CHUNK, Server
+from cowfs.sandbox.network.serving import CHUNK, QUIETLY, Server
 
 
 @dataclass
@@ -60,7 +60,7 @@ def _read(flow: Flow) -> None:
 
 def _write(flow: Flow) -> None:
     try:
-        flow.pending = flow.pending[flow.sink.send(flow.pending, socket.MSG_NOSIGNAL) :]
+        flow.pending = flow.pending[flow.sink.send(flow.pending, QUIETLY) :]
     except BlockingIOError:
         return
     except OSError:

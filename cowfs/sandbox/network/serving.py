@@ -19,6 +19,7 @@ CHUNK = 1 << 16
 STEP_SECONDS = 10.0
 """For connecting to one address, or sending one short message."""
 LINGER_SECONDS = 2.0
+QUIETLY: int = getattr(socket, "MSG_NOSIGNAL", 0)
 
 
 class ClosedError(Exception):
@@ -88,7 +89,7 @@ class Server:
         while data:
             self.wait({sock: select.POLLOUT}, deadline)
             with suppress(BlockingIOError):
-                data = data[sock.send(data, socket.MSG_NOSIGNAL) :]
+                data = data[sock.send(data, QUIETLY) :]
 
     def connect(self, sock: socket.socket, address: str, port: int) -> socket.socket:
         """Returns the socket, or closes it and raises."""

@@ -73,9 +73,9 @@ KEYS = {
     "review.mode": Key(Choice("task", "tool", "risky"), "task", Ranked("task", "risky", "tool")),
     "filesystem.volatile": Key(_INNER_PATHS, (), Adding()),
     "isolation": Key(
-        Choice("none", "bubblewrap", "container"),
+        Choice("none", "bubblewrap", "seatbelt", "container"),
         "none",
-        Ranked("none", "bubblewrap", "container"),
+        Ranked("none", "bubblewrap seatbelt", "container"),
     ),
     "filesystem.allow_write": Key(_PATHS, (".",), Narrowing(path_covers, leaves_project)),
     "filesystem.deny_write": Key(_PATHS, (), Adding()),

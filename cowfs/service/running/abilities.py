@@ -8,8 +8,8 @@ from msgspec import Struct
 from cowfs.errors import Error
 from cowfs.sandbox import layout
 from cowfs.sandbox.policy import Container, Policy
-from cowfs_linux.running import bubblewrap, container
-from cowfs_linux.running.keeper import Keeper
+from cowfs.service.running import isolations
+from cowfs.service.running.hosting import Keeper
 
 RULES = {
     "own_path": "the view at the project's own path",
@@ -37,7 +37,8 @@ class Ability(Struct, frozen=True):
 def survey() -> list[Ability]:
     with tempfile.TemporaryDirectory(prefix="cowfs-doctor-") as made:
         scratch = os.path.realpath(made)
-        return [_none(scratch), _bubblewrap(scratch), _container()]
+        trials = {"bubblewrap": _bubblewrap, "seatbelt": _seatbelt, "container": _container}
+        return [_none(scratch), *(trials[name](scratch) for name in isolations.CONFINING)]
 
 
 def _none(scratch: str) -> Ability:
@@ -49,6 +50,8 @@ def _none(scratch: str) -> Ability:
 
 
 def _bubblewrap(scratch: str) -> Ability:
+    from cowfs_linux.running import bubblewrap
+
     site = layout.Site(project=scratch, mountpoint=scratch, private=())
     try:
         bubblewrap.enclose(layout.places(Policy(), site), shares_network=False).close()
@@ -57,7 +60,21 @@ def _bubblewrap(scratch: str) -> Ability:
     return _ability("bubblewrap", RULES.keys() - set(_LIMITS), [])
 
 
-def _container() -> Ability:
+def _seatbelt(scratch: str) -> Ability:
+    from cowfs_macos.running.profile import Reach
+    from cowfs_macos.running.seatbelt import Seatbelt
+
+    try:
+        with Keeper() as keeper:
+            Seatbelt(keeper, [], scratch, Reach()).close()
+    except Error as error:
+        return _ability("seatbelt", set(), _told(error))
+    return _ability("seatbelt", {"project", "files", "environment", "network"}, [])
+
+
+def _container(_: str) -> Ability:
+    from cowfs_linux.running import container
+
     limits = Container(memory=1 << 30, cpus=1, pids=100)
     missing = container.shortcomings(Policy(isolation="container", container=limits))
     enforced = set() if "isolation" in missing else RULES.keys() - missing.keys()

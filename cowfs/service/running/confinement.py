@@ -9,6 +9,7 @@ from cowfs.service.config import layers
 from cowfs.service.config.keys import KEYS, POLICY
 from cowfs.service.config.rules import entries, path_covers
 from cowfs.service.config.setting import Layer, Setting
+from cowfs.service.running import isolations
 
 
 class Confinement(Struct, frozen=True, kw_only=True):
@@ -38,7 +39,7 @@ def settings(base: Layer, from_file: Layer, asked: Confinement, project: str) ->
     for layer in (layers.environment(POLICY), from_file, _flags(asked)):
         result = layers.overlay(result, layer)
     if asked.profile and asked.isolation is None and result["isolation"].value == "none":
-        result["isolation"] = Setting("bubblewrap", "flag", "--profile")
+        result["isolation"] = Setting(isolations.USUAL, "flag", "--profile")
     for key, flag, granted in (
         ("filesystem.allow_read", "--allow-read", asked.allow_read),
         ("filesystem.allow_write", "--allow-write", asked.allow_write),

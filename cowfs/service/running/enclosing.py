@@ -3,14 +3,16 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
 from cowfs.sandbox.enclosure import Enclosure, Place
 
 if TYPE_CHECKING:
     from cowfs.sandbox.policy import Policy
+    from cowfs.service.registry import Record
     from cowfs.service.running.shortfalls import Shortfall
+    from cowfs_macos.running.seatbelt import Seatbelt
 
 _MOST_KEPT = 4
 
@@ -59,6 +61,29 @@ def confining(policy: "Policy", places: Sequence[Place], project: str) -> Enclos
     from cowfs_linux.running.bubblewrap import enclose
 
     return enclose(places, shares_network=shares_network(policy), project=project)
+
+
+def seatbelt(
+    enclosures: Enclosures,
+    policy: "Policy",
+    places: Sequence[Place],
+    record: "Record",
+    proxy_port: int | None,
+    stack: ExitStack,
+) -> "Seatbelt":
+    """It is for one command, since its profile names the port of that command's proxy."""
+    from cowfs.service.running.hosting import Keeper
+    from cowfs_macos.running.profile import Reach
+    from cowfs_macos.running.seatbelt import Seatbelt
+
+    reach = Reach(
+        is_open=shares_network(policy),
+        proxy=proxy_port,
+        served=tuple(port.inner for port in policy.publish),
+        checks_certificates=policy.network.mode != "deny",
+    )
+    keeper = stack.enter_context(enclosures.using(None, Keeper))
+    return stack.enter_context(closing(Seatbelt(keeper, places, record.mountpoint, reach)))
 
 
 def container_shortcomings(policy: "Policy") -> "list[Shortfall]":

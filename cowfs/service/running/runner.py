@@ -146,13 +146,15 @@ class Runner:
         plain = stages.unconfined(*place, may_bypass=asked.allow_bypass)
         if asked in _UNCONFINED and not layers.states_policy(settings):
             return [], plain
-        from cowfs.service.running import confined, planning, shortfalls
+        from cowfs.service.running import confined, isolations, planning, shortfalls
 
         found = [*shortfalls.of_the_mount(settings, record), *shortfalls.of_limits(settings)]
         if settings["isolation"].value == "none":
             found += shortfalls.unconfined(settings, asked, record.project)
             return shortfalls.judge(found, settings), plain
-        directory = os.path.normpath(os.path.join(record.project, job.directory))
+        isolations.require(isolation := str(settings["isolation"].value))
+        root = record.mountpoint if isolation == "seatbelt" else record.project
+        directory = os.path.normpath(os.path.join(root, job.directory))
         plan = planning.plan(settings, asked, record.project, directory, os.environ)
         found += shortfalls.confined(settings, asked, plan.policy, record.project)
         warnings = shortfalls.judge(found, settings)

@@ -14,10 +14,10 @@ from cowfs.service.config.rules import entries, has_wildcard
 from cowfs.service.config.setting import Layer
 from cowfs.service.locations import holds
 from cowfs.service.registry import Record
-from cowfs.service.running import planning
+from cowfs.service.running import isolations, planning
 from cowfs.service.running.confinement import Confinement
 
-_ISOLATE = "add `--isolation bubblewrap`"
+_ISOLATE = isolations.REMEDY
 _LIMITS = ("container.memory", "container.cpus", "container.pids")
 
 
@@ -50,7 +50,9 @@ def of_the_mount(settings: Layer, record: Record) -> Iterator[Shortfall]:
 def of_limits(settings: Layer) -> Iterator[Shortfall]:
     for key in _LIMITS if settings["isolation"].value != "container" else ():
         if settings[key].source == "flag":
-            yield Shortfall(_cannot(settings, key), "add `--image IMAGE`")
+            has_containers = "container" in isolations.CONFINING
+            remedy = "add `--image IMAGE`" if has_containers else "only Linux's containers can"
+            yield Shortfall(_cannot(settings, key), remedy)
 
 
 def unconfined(settings: Layer, asked: Confinement, project: str) -> Iterator[Shortfall]:

@@ -10,18 +10,17 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from cowfs.posix.commands import interpreter
 from cowfs.sandbox import toolchains
 from cowfs.sandbox.layout import Site
 from cowfs.sandbox.profiles import Profile
 from cowfs.service.locations import holds
 from cowfs.service.registry import Record, Registry
 from cowfs.service.running.planning import Plan, home
-from cowfs.service.system import statefiles
-from cowfs_linux.running import aliases
+from cowfs.service.system import mounts, statefiles
 
 # Unix sockets can be reached through a read-only mount, and these are where they lie.
 _PRIVATE = ("/tmp", "/var/tmp", "/run", "/home", "/root")
+_PRIVATE_ON_MACOS = ("/tmp", "/var/tmp", "/var/folders", "/var/root", "/Users", "/Volumes")
 _TRUST_SECONDS = 5
 _LARGEST_COPY = 64 << 20
 
@@ -47,12 +46,13 @@ def _belongings(
 def site(
     plan: Plan, record: Record, registry: Registry, program: str, environ: Mapping[str, str]
 ) -> Site:
-    has_system = plan.policy.isolation == "bubblewrap"
+    isolation = plan.policy.isolation
+    has_system = isolation != "container"
     states = {registry.directory, os.path.realpath(statefiles.default_directory())}
     period, variables = time.monotonic() // _TRUST_SECONDS, tuple(environ.items())
     users = _belongings(program if has_system else None, record.project, variables, period)
     files = {os.path.join(home(), name): content for name, content in users.home_files.items()}
-    private = [*_PRIVATE] if has_system else ["/tmp"]
+    private = [*{"container": ("/tmp",), "seatbelt": _PRIVATE_ON_MACOS}.get(isolation, _PRIVATE)]
     private += [os.path.expanduser("~"), environ.get("XDG_RUNTIME_DIR", "")]
     for bundle in plan.profiles:
         _prepare(bundle)
@@ -64,8 +64,9 @@ def site(
         private=tuple(filter(os.path.isabs, private)),
         forbidden=(
             *filter(os.path.isdir, sorted(states)),
-            *aliases.of([record.project, *states]),
-            *(path for path in aliases.views() if not holds(record.project, path)),
+            *_aliases(isolation, [record.project, *states]),
+            # Another view of the project may show what the rules of this one hide.
+            *(path for path in mounts.mountpoints() if not holds(record.project, path)),
         ),
         toolchains=(*users.toolchains, *_own_needs(plan)) if has_system else (),
         files=files,
@@ -73,7 +74,19 @@ def site(
     )
 
 
+def _aliases(isolation: str, directories: list[str]) -> list[str]:
+    if isolation == "seatbelt":
+        return []  # It knows a file by one path, however that was reached.
+    from cowfs_linux.running import aliases
+
+    return aliases.of(directories)
+
+
 def _own_needs(plan: Plan) -> tuple[str, ...]:
+    if plan.policy.isolation == "seatbelt":
+        return ()
+    from cowfs.posix.commands import interpreter
+
     of_the_keeper = (
         interpreter(),
         *(f"{sys.base_prefix}/{sub}" for sub in ("lib", "lib64")),

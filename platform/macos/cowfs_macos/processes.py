@@ -37,7 +37,7 @@ def ending(pid: int) -> Waitable:
 
 
 def umask() -> int:
-    """From a new file's mode. os.umask can only read it by changing it, which threads would feel."""
+    """From a new file's mode. os.umask reads it by changing it, which other threads would feel."""
     path = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"cowfs-{os.urandom(8).hex()}")
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0o777)

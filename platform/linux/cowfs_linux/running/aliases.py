@@ -26,10 +26,5 @@ def of(directories: Iterable[str]) -> list[str]:
     return list(filter(os.path.isdir, found))
 
 
-def views() -> list[str]:
-    """Another view of the project may show what the rules of this one hide."""
-    return mounts.mountpoints()
-
-
 def _moved(path: str, old: str, new: str) -> str:
     return os.path.normpath(os.path.join(new, os.path.relpath(path, old)))
