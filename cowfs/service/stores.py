@@ -15,7 +15,7 @@ from msgspec import convert
 from msgspec.structs import replace
 
 from cowfs import host
-from cowfs.errors import DamagedStoreError, Error, UsageError
+from cowfs.errors import DamagedStoreError, Error, UnavailableError, UsageError
 from cowfs.service.registry import IMMEDIATE, Entry, Record, Registry, Slot, label
 from cowfs.service.system import statefiles
 
@@ -148,6 +148,8 @@ def open_workspace(
     if record.state == "forking":
         raise slot.dropped()
     require_project(record)
+    if becomes == "mounted":
+        _require_way_to_commons(record)
     if record.state != "new":
         if is_missing(record):
             raise DamagedStoreError(
@@ -166,6 +168,16 @@ def open_workspace(
         workspace.close()
         raise
     return workspace
+
+
+def _require_way_to_commons(record: Record) -> None:
+    """A commit opens a journal there by its path. Only Linux has one that leads under a mount."""
+    is_covered = record.mode == "private" and record.in_place and _lies_in_project(record)
+    if is_covered and host.SYSTEM != "linux":
+        raise UnavailableError(
+            "a private view whose store lies in the project cannot be mounted in place here",
+            hint="leave out --in-place, or choose a --state-dir on the project's volume",
+        )
 
 
 def rules_of(record: Record) -> "Rules":

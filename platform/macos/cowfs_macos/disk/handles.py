@@ -13,6 +13,7 @@ import os
 import stat
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec import Struct
 
@@ -177,7 +178,8 @@ def status(fd: int) -> os.stat_result:
     except OSError as error:
         if error.errno != errno.ESTALE:
             raise
-    fields, further = _behind[fd].status.__reduce__()[1]
+    parts: Any = _behind[fd].status.__reduce__()[1]
+    fields, further = parts
     return os.stat_result((*fields[: stat.ST_NLINK], 0, *fields[stat.ST_NLINK + 1 :]), further)
 
 

@@ -35,7 +35,8 @@ class Seatbelt:
         self.scratch = Scratch(places)
         try:
             self._own = [_spelling(mountpoint), _spelling(self.scratch.path)]
-            self._zones = _zones(places, mountpoint) | dict.fromkeys(self._own, "write")
+            self._zones = _zones(places, mountpoint)
+            self._zones.update((path, "write") for path in self._own)
             self._links = [place.path for place in places if place.access == "link"]
             self._try()
         except BaseException:
