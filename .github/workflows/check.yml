@@ -72,7 +72,7 @@ jobs:
           python-version: ${{ matrix.python }}
       - uses: mamba-org/setup-micromamba@v2
         with:
-          init-shell: bash
+          init-shell: none
       - name: Let tests make user namespaces, and reach the checkout as other users
         run: |
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
