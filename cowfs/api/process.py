@@ -96,12 +96,13 @@ class Process:
         self, *, timeout: float | None = None, cancel: threading.Event | None = None
     ) -> Output | None:
         """The next piece of output. None at its end, and after the timeout."""
-        return self._unread.take(timeout, cancel)
+        self._cutter.finish()
+        return self._lines.popleft() if self._lines else self._unread.take(timeout, cancel)
 
     def read_line(self, *, cancel: threading.Event | None = None) -> Output | None:
         """The next line of either stream, with its newline. None at the end."""
         while not self._lines:
-            if (piece := self.read(cancel=cancel)) is None:
+            if (piece := self._unread.take(None, cancel)) is None:
                 self._cutter.finish()
                 break
             self._cutter.take(piece.stream, piece.data)
@@ -128,6 +129,9 @@ class Process:
         self.end()
         if threading.current_thread() is not self._thread:
             self._thread.join()
+
+    def _put_back(self, output: Output) -> None:
+        self._lines.appendleft(output)
 
     def __enter__(self) -> Self:
         return self

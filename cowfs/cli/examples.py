@@ -99,6 +99,11 @@ EXAMPLES: dict[str | None, dict[str, str]] = {
         "cowfs serve": "a plug-in starts this, and sends one request to a line",
         "cowfs serve --view try": "requests that name no view get this one",
     },
+    "mcp": {
+        "cowfs mcp": "an MCP client starts this; you commit",
+        "cowfs mcp --mode private --view agent": "make that view if there is none",
+        "cowfs mcp --isolation bubblewrap": "confine the model's commands",
+    },
     "doctor": {"cowfs doctor": "find out why a mount fails"},
     "demo": {"cowfs demo": "touches none of your files"},
 }

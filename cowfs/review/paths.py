@@ -37,7 +37,7 @@ def read(engine: Engine, using: Operations, path: str) -> bytes:
 
 
 def read_range(using: Operations, node: Node, offset: int = 0, length: int | None = None) -> bytes:
-    chunks = []
+    chunks: list[bytes] = []
     while True:
         wanted = _CHUNK if length is None else min(_CHUNK, length - len(chunks) * _CHUNK)
         chunks.append(using.files.read(node, offset + len(chunks) * _CHUNK, wanted))

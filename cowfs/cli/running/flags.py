@@ -19,7 +19,10 @@ def configure(parser: ArgumentParser, *, has_policy: bool = True) -> None:
     add("--timeout", type=float, metavar="S", help="end it after S seconds")
     add("--idle-timeout", type=float, metavar="S", help="end it after S seconds without output")
     add("--max-output", metavar="SIZE", help="drop what each stream prints beyond this")
-    add("--allow-bypass", action="store_true", help="with no namespace, accept a venv's way out")
+    configure_confinement(parser, has_policy=has_policy)
+
+
+def configure_confinement(parser: ArgumentParser, *, has_policy: bool = True) -> None:
     add = parser.add_argument_group("confinement").add_argument
     add("--isolation", help="none, bubblewrap, container or seatbelt (macOS); default: none")
     if has_policy:
@@ -39,6 +42,7 @@ def configure(parser: ArgumentParser, *, has_policy: bool = True) -> None:
     add("--cpus", metavar="N", help="a container's processors")
     add("--pids", metavar="N", help="a container's processes")
     add("--unenforced", metavar="CHOICE", help="refuse or warn, if a rule cannot be enforced")
+    add("--allow-bypass", action="store_true", help="with no namespace, accept a venv's way out")
 
 
 def job(
@@ -53,6 +57,20 @@ def job(
         raise UsageError("no command was given", hint="put it after `--`, as in `-- make test`")
     here = context.directory or ""
     root = next((root for root in roots if holds(root, here)), None)
+    return Job(
+        argv=commands.words(argv or [shell()]),
+        argv_in_image=() if argv else ("sh",),
+        directory="." if root is None else os.path.relpath(here, root),
+        confinement=commands.confinement(grants(context, options, roots)),
+        deadlines=commands.deadlines(options.timeout, options.idle_timeout, None),
+        lists_changes=context.console.as_json,
+    )
+
+
+def grants(context: Context, options: Namespace, roots: Sequence[str]) -> dict[str, object]:
+    from cowfs.api import commands
+
+    here = context.directory or ""
 
     def located(path: str) -> str:
         if not path:
@@ -61,19 +79,12 @@ def job(
         inside = next((root for root in roots if holds(root, path)), None)
         return path if inside is None else os.path.relpath(path, inside)
 
-    grants = {name: getattr(options, name) for name in commands.Grants.__annotations__}
+    found = {name: getattr(options, name) for name in commands.Grants.__annotations__}
     for name in ("allow_read", "allow_write"):
-        grants[name] = list(map(located, grants[name]))
+        found[name] = list(map(located, found[name]))
     if options.policy is not None:
-        grants["policy"] = context.resolve(options.policy)
-    return Job(
-        argv=commands.words(argv or [shell()]),
-        argv_in_image=() if argv else ("sh",),
-        directory="." if root is None else os.path.relpath(here, root),
-        confinement=commands.confinement(grants),
-        deadlines=commands.deadlines(options.timeout, options.idle_timeout, None),
-        lists_changes=context.console.as_json,
-    )
+        found["policy"] = context.resolve(options.policy)
+    return found
 
 
 def output_limit(options: Namespace) -> int | None:

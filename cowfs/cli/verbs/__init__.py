@@ -24,6 +24,7 @@ SUMMARIES = {
     "check": "verify a view's store",
     "gc": "free the space of commits and aborts that are too old to undo",
     "serve": "answer JSON-RPC on standard input, for an agent's plug-in",
+    "mcp": "offer the view to a model, as tools of the Model Context Protocol",
     "config": "show the settings, and where each came from",
     "completion": "print a script that completes commands in bash, zsh or fish",
     "doctor": "show what this machine can do",

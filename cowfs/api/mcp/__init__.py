@@ -1,0 +1,1 @@
+"""A view as tools for a model, over the Model Context Protocol."""
