@@ -89,7 +89,8 @@ def _serve() -> None:
     for package in ("cowfs", "cowfs_linux"):
         path = importlib.import_module(package).__path__
         for module in pkgutil.walk_packages(path, f"{package}."):
-            if not module.name.endswith("__main__"):
+            # The MCP SDK takes longer to load than all the rest.
+            if not module.name.endswith(("__main__", "mcp.server")):
                 importlib.import_module(module.name)
     # A real command starts an interpreter to recover a view, since its threads may be importing.
     launch = sys.modules["cowfs.service.launch"]
