@@ -206,9 +206,9 @@ class View(FileTools, CommandTools):
             mountpoint=None if mountpoint is None else resolve(mountpoint),
             name=f"{self.name[:_FORK_STEM]}-{os.urandom(6).hex()}" if name is None else name,
             in_place=False,
-            mode="private",
+            mode=record.mode if record.mode == "copy" else "private",
             durability=record.durability,
-            provider=record.provider,
+            provider=record.provider if record.has_daemon else None,
             from_=self.name
             if checkpoint is None
             else f"{self.name}@{references.checkpoint(checkpoint)}",

@@ -32,6 +32,10 @@ def erase(view: Entry) -> None:
     """The caller holds the lock. The record goes last, so an interrupted drop can be repeated."""
     with view.slot.pinned():
         stores.remove(view.record)
+        if view.record.copy_identity:
+            from cowfs.service import copies
+
+            copies.remove(view.record)
         mountpoints.remove_made(view.record)
         registry = view.slot.registry()
         with registry.changing():

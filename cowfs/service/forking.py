@@ -9,7 +9,7 @@ from contextlib import closing
 
 from cowfs.errors import UnknownViewError, UsageError
 from cowfs.service import messages, settings, stores
-from cowfs.service.registry import Entry, Registry, Slot
+from cowfs.service.registry import IMMEDIATE, Entry, Registry, Slot
 from cowfs.service.session import Session
 
 
@@ -23,7 +23,7 @@ def find_source(registry: Registry, project: str, origin: str) -> Entry:
         raise UnknownViewError(
             f"{project} has no view named {name}", hint="`cowfs list` shows the views"
         )
-    if record.mode != "private":
+    if record.mode in IMMEDIATE:
         raise UsageError(
             f"view {name} is a {record.mode} view, and only a private view can be forked",
             hint="its changes are in the project already, so `--mode private` starts from them",

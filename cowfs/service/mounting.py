@@ -219,6 +219,8 @@ class _Mounting:
             if origin is not None:
                 self._origin = str(origin.value)
                 self._source = self._find_source(origin)
+                wanted = (written.settings | self._asked)["mode"]
+                asked = asked | {"mode": settings.mode_of_fork(self._source.record, wanted, asked)}
         source = self._source.record if self._source else None
         chosen = settings.choose(existing, written, asked, source, self._obstacle)
         if chosen.mode in SCANNING:
@@ -395,6 +397,12 @@ class _Mounting:
             raise UsageError(
                 f"a mount on {mountpoint} would cover cowfs's state", hint="choose another"
             )
+        for record in (entry.record for entry in registry.read().entries):
+            if record.mode == "copy" and holds(record.mountpoint, mountpoint):
+                raise UsageError(
+                    f"{record.mountpoint} is the working copy of view {record.name}",
+                    hint="choose a mountpoint outside it",
+                )
         mountpoints.check(mountpoint, self._order.project)
 
     def _check_rivals(self, chosen: settings.Settings) -> None:

@@ -67,6 +67,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     tether: str = ""
     # Why `auto` did not get the best mode or provider.
     fallback_reason: str | None = None
+    # Of a copy view: what tells its working copy from another directory at the mountpoint's path.
+    copy_identity: str = ""
 
     @property
     def review_mode(self) -> ReviewKind:

@@ -14,6 +14,7 @@ from cowfs.service.config.setting import Layer, Setting, Source
 from cowfs.service.config.values import VIEW_NAME
 from cowfs.service.registry import SCANNING, Record, Registry
 
+_FORKABLE = ("private", "copy")
 _LIFELONG = ("mode", "durability", "provider", "from")
 
 
@@ -92,7 +93,7 @@ def settle_origin(name: str, written: Written, asked: Layer) -> tuple[Layer, Set
     origin, mode = settings["from"], settings["mode"]
     if origin.value is None:
         return asked, None
-    if mode.value not in ("auto", "private"):
+    if mode.value not in ("auto", *_FORKABLE):
         rank = get_args(Source).index
         if rank(mode.source) > rank(origin.source):
             return asked, None
@@ -100,10 +101,22 @@ def settle_origin(name: str, written: Written, asked: Layer) -> tuple[Layer, Set
             raise UsageError(
                 f"{_named('from', origin)} makes a private view, not a {mode.value} one"
             )
-    if mode.value != "private":
+    if mode.value not in _FORKABLE:
         asked = asked | {"mode": Setting("private", origin.source, origin.origin)}
     is_source = origin.source != "flag" and str(origin.value).partition("@")[0] == name
     return asked, None if is_source else origin
+
+
+def mode_of_fork(source: Record, wanted: Setting, asked: Layer) -> Setting:
+    """It has its source's. `asked` comes from `settle_origin`, and `wanted` from before that."""
+    if wanted.value not in _FORKABLE:
+        return Setting(source.mode, asked["mode"].source, asked["mode"].origin)
+    if wanted.value != source.mode and wanted.explicit:
+        raise UsageError(
+            f"view {source.name} is a {source.mode} view, so its fork cannot be {wanted.value}",
+            hint="leave out the mode",
+        )
+    return Setting(source.mode, wanted.source, wanted.origin)
 
 
 def choose(

@@ -6,8 +6,9 @@ with the registry locked, and stays for as long as a record names it.
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal
 
@@ -16,6 +17,7 @@ from msgspec.structs import replace
 
 from cowfs import host
 from cowfs.errors import DamagedStoreError, Error, UnavailableError, UsageError
+from cowfs.service import inside
 from cowfs.service.registry import IMMEDIATE, Entry, Record, Registry, Slot, label
 from cowfs.service.system import statefiles
 
@@ -147,6 +149,8 @@ def open_workspace(
     record = slot.load()
     if record.state == "forking":
         raise slot.dropped()
+    if not record.has_daemon:
+        inside.refuse_if_covered(record.project)
     require_project(record)
     if becomes == "mounted":
         _require_way_to_commons(record)
@@ -156,12 +160,12 @@ def open_workspace(
                 f"the store of view {record.name}, {record.store}, is gone",
                 hint="`cowfs drop` forgets the view; the project stays as it is",
             )
-        return _open(record, create=False)
+        return _open(slot, record, create=False)
     if os.path.lexists(record.store):
         remove(record)
     # The mount that saved the record may have been killed before it came to this.
     make_shared(record)
-    workspace = _open(record, create=True)
+    workspace = _open(slot, record, create=True)
     try:
         slot.update(state=becomes)
     except BaseException:
@@ -182,16 +186,16 @@ def _require_way_to_commons(record: Record) -> None:
 
 def rules_of(record: Record) -> "Rules":
     """The rules inside the project, as a view that is opened now enforces them."""
-    from cowfs.sandbox.rules import inside
+    from cowfs.sandbox import rules
 
     lists = (
         convert(record.settings[key].value, list[str]) if key in record.settings else default
         for key, default in _RULES.items()
     )
-    return inside(record.project, os.path.realpath(os.path.expanduser("~")), *lists)
+    return rules.inside(record.project, os.path.realpath(os.path.expanduser("~")), *lists)
 
 
-def _open(record: Record, *, create: bool) -> "Workspace":
+def _open(slot: Slot, record: Record, *, create: bool) -> "Workspace":
     from cowfs.engine.terms import Terms
 
     fields = {
@@ -199,10 +203,8 @@ def _open(record: Record, *, create: bool) -> "Workspace":
     }
     fields |= {"durability": record.durability, "group_commit_ms": record.group_commit_ms}
     terms = replace(convert({**fields, "quota": record.quota}, Terms), rules=rules_of(record))
-    if record.mode == "private":
-        from cowfs.review.private import PrivateWorkspace
-
-        return PrivateWorkspace(
+    if record.mode not in IMMEDIATE:
+        return _private_kind(slot, record)(
             record.project,
             record.store,
             commons=record.commons,
@@ -218,6 +220,19 @@ def _open(record: Record, *, create: bool) -> "Workspace":
     from cowfs.review.through import ThroughWorkspace
 
     return ThroughWorkspace(record.project, record.store, create=create, terms=terms)
+
+
+def _private_kind(slot: Slot, record: Record) -> "Callable[..., Workspace]":
+    if record.mode == "copy":
+        from cowfs.review.copy import CopyWorkspace
+        from cowfs.service import copies
+
+        return partial(
+            CopyWorkspace, copy=record.mountpoint, identify=partial(copies.require, slot)
+        )
+    from cowfs.review.private import PrivateWorkspace
+
+    return PrivateWorkspace
 
 
 def remove(record: Record) -> None:

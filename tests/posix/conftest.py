@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import cowfs
-from tests.support import layouts
+from tests.support import layouts, ways
 from tests.support.modes import MODES
 from tests.support.snapshot import Snapshot, assert_same, snapshot
 from tests.support.syscalls import umask
@@ -49,7 +49,7 @@ class SharedMount:
             # The next test's tree arrives as an outside edit, which a private view follows.
             self.workspace.sh(self.view.project, "chmod -R u+rwx .; find . -mindepth 1 -delete")
             grow_old(self.view.project, self.layout)
-            handle.status()
+            handle.status() if ways.MOUNTS else handle.update()
         self.baseline = snapshot(self.view.project)
         # Unless the view reads the new files, the next test's writes come from stale reads.
         self.view.assert_shows(self.baseline)

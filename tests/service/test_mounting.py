@@ -31,7 +31,7 @@ BAD_INPUT = {
     "unknown mode": (2, ["--mode", "sideways"]),
     "has no view named base": (2, ["--from", "base"]),
     "not a through one": (2, ["--from", "base", "--mode", "through"]),
-    "mode copy is not available": (4, ["--mode", "copy"]),
+    "a copy cannot lie on": (2, ["--mode", "copy", "--in-place"]),
     "cannot be strict": (2, ["--mode", "git", "--strict"]),
     "takes no --provider": (2, ["--mode", "copy", "--provider", "native"]),
     "unknown durability": (2, ["--durability", "eternal"]),

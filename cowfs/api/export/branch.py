@@ -57,7 +57,7 @@ def export(session: Session, name: str, message: str | None) -> ExportedBranch:
     ):
         scratch = Scratch(Path(directory), repository)
         known = scratch.existing(filter(None, [history.first_head, *history.tips]))
-        if record.mode == "private":
+        if record.visibility == "on-commit":
             _copy_objects(excerpts, changes, spool, scratch)
         head = scratch.files(history.head)
         first = head if history.first_head == history.head else scratch.files(history.first_head)

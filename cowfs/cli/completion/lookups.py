@@ -33,7 +33,7 @@ class Lookups:
 
     def origins(self, word: str) -> list[str]:
         name, at, _ = word.partition("@")
-        private = [view for view in self._nearby() if view.record.mode == "private"]
+        private = [view for view in self._nearby() if view.record.mode in ("private", "copy")]
         if not at:
             return [view.record.name for view in private]
         named = [view for view in private if view.record.name == name]

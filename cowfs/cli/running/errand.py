@@ -93,7 +93,7 @@ def _leave(context: Context, view: View, fate: Fate | None) -> bool:
     console = context.console
     view.runner.close()
     try:
-        if fate == "unchanged" and view.status().mode == "private":
+        if fate == "unchanged" and view.status().visibility == "on-commit":
             view.abort(everything=True)  # What a fork has inherited.
         if fate != "pending":
             view.drop()

@@ -178,7 +178,7 @@ class CopyUp:
         if (ruled or status.st_size <= SMALL) and (ruled or save or others):
             content = self._read_lower(path, status)
         if content and (ruled or save) and not base.saved:
-            base = self._save(object_id, base, content)
+            base = self.save(object_id, base, content)
         stale = bool(others) and not any(is_same(seen, base, content) for seen in others)
         return replace(record, base=replace(base, stale=stale))
 
@@ -189,7 +189,7 @@ class CopyUp:
             return None
         return content if len(content) == status.st_size else None
 
-    def _save(self, object_id: int, base: Base, content: bytes) -> Base:
+    def save(self, object_id: int, base: Base, content: bytes) -> Base:
         self._parts.quota.charge(len(content))
         fd = self._contents.create(b"%d.base" % object_id)
         try:
@@ -208,7 +208,7 @@ class CopyUp:
         status = self._lower.status(path)
         unchanged = status is not None and self._contents.is_unchanged(base, status)
         if status and unchanged and (content := self._read_lower(path, status)):
-            base = self._save(object_id, base, content)
+            base = self.save(object_id, base, content)
             self._state.put_object(object_id, replace(record, base=base))
 
     def writable(self, node: Node, keep: int | None = None) -> Object:

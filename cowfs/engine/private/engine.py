@@ -54,6 +54,7 @@ if TYPE_CHECKING:
 
 
 class PrivateEngine(Engine):
+    naming: Naming
     files: Files
     outside: PrivateOutside
 
@@ -93,6 +94,10 @@ class PrivateEngine(Engine):
             with self:
                 self._recover(uid)
             opening.pop_all()
+
+    @property
+    def parts(self) -> Parts:
+        return self._parts
 
     @cached_property
     def _publisher(self) -> "Publisher":

@@ -165,6 +165,15 @@ class Files:
         self._copy_up.writable(node)
         self._parts.journal.write()
 
+    def empty(self, node: Node, needed: int, pid: int) -> int:
+        """A descriptor through which the caller gives the file `needed` bytes of new content."""
+        self._parts.quota.charge(needed)
+        self._before_data(node, "write", pid, keep=0)
+        data.truncate(self._live.fd(node, WRITE), 0)
+        self._copy_up.writable(node)
+        node.epoch = 0  # The next write is another mutation.
+        return self._live.fd(node, WRITE)
+
     def allocate(self, node: Node, mode: int, offset: int, length: int, pid: int) -> None:
         if mode & ~(data.KEEP_SIZE | data.PUNCH_HOLE | data.ZERO_RANGE):
             raise failure(errno.ENOTSUP)

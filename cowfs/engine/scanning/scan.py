@@ -52,14 +52,13 @@ def outwait(sights: Iterable[Sight]) -> None:
     An edit within the tick of a stamp leaves that stamp as it is: git calls such a file racily
     clean. So a stamp vouches only for what is read *after* this call.
     """
-    now = clock.now()
+    roughly = time.time_ns()
     ends = (each.stamp.ctime + _tick(each.stamp.ctime) + _LAG for each in sights)
     # A stamp from further ahead is not of this clock's making, and no wait would help.
-    end = max((each for each in ends if each < now + _LONGEST_WAIT), default=0)
+    end = max((each for each in ends if -_SECOND < each - roughly < _LONGEST_WAIT), default=0)
     deadline = time.monotonic_ns() + _LONGEST_WAIT
-    while now <= end and time.monotonic_ns() < deadline:
+    while end and (now := clock.now()) <= end and time.monotonic_ns() < deadline:
         time.sleep(max(0.001, (end - now) / _SECOND))
-        now = clock.now()
 
 
 def _tick(moment: int) -> int:
