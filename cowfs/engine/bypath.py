@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from cowfs.disk import entries, flushing
+from cowfs.disk.folding import Fold
 from cowfs.engine.caches import Unmounted
 from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Caller, Node, failure
@@ -43,10 +44,11 @@ class Paths:
     """Every use but `sync`, `settled` and `close` goes inside `with paths:`, and a node or a spot
     is good only until that ends, unless the node is held."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, fold: Fold | None = None) -> None:
+        """`fold` is for a mount that must ignore case, whatever the project does."""
         self.engine = engine
         self.files = engine.permitted.files
-        self.fold = engine.fold
+        self.fold = fold or engine.fold
         self._naming = engine.permitted.naming
         self._listings = Listings(self.fold) if self.fold else None
         self._used = threading.Event()
@@ -207,12 +209,12 @@ class Paths:
     @contextlib.contextmanager
     def _changing(self, *outcomes: tuple[Spot, bool]) -> Iterator[None]:
         """Each spot, with whether its name will be there afterwards."""
-        listings = [self._listing(spot.directory) for spot, _ in outcomes]
+        listings = {spot.directory: self._listing(spot.directory) for spot, _ in outcomes}
         yield
-        for listing, (spot, present) in zip(listings, outcomes, strict=True):
+        for spot, present in outcomes:
             node = spot.directory.children.get(spot.name)
             self.engine.outside.note_name(spot.directory, spot.name, node)
-            if listing is not None:
+            if listing := listings[spot.directory]:
                 listing.follow(self.engine.status(spot.directory), spot.name, present=present)
 
     def _tend(self) -> None:

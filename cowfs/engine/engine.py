@@ -16,7 +16,7 @@ from cowfs.disk.limits import DESCRIPTORS_HINDER
 from cowfs.engine.barriers import AT_RISK
 from cowfs.engine.caches import Adapter, Unmounted
 from cowfs.engine.history import History
-from cowfs.engine.nodes import Node, Status
+from cowfs.engine.nodes import Node, Status, failure
 from cowfs.engine.operations import FileOperations, Named, NameOperations, Operations
 from cowfs.engine.outside import Outside
 from cowfs.engine.parts import CommonParts
@@ -120,6 +120,13 @@ class Engine(ABC):
         from cowfs.engine.rules.guard import Guard
 
         return Guard(self, self._common)
+
+    def require_removable(self, directory: Node, name: bytes, pid: int) -> None:
+        """For an adapter that has to promise a deletion before it may carry it out."""
+        if self._common.frozen or self._common.on_hold:
+            raise failure(errno.EROFS)
+        if self._guard:
+            self._guard.check_name(directory, name, 0, pid)
 
     def attach(self, adapter: Adapter) -> None:
         self.caches.adapter = self._guard.standing_in_for(adapter) if self._guard else adapter

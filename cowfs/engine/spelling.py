@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Callable, Iterable
 
+from cowfs import host
 from cowfs.disk import attributes, entries
 from cowfs.disk.folding import Fold
 from cowfs.engine.nodes import Status, failure
@@ -85,7 +86,10 @@ class Spelling:
         self._listings = Listings(fold)
 
     def listing(self, directory: int, *, anew: bool = False) -> Listing | None:
-        """None for a directory that may be entered but not read."""
+        """None for a directory that may be entered but not read, and on Windows, whose disk
+        layer finds no other spelling anyway."""
+        if host.SYSTEM == "windows":
+            return None
         status = attributes.status(directory)
         key = status.st_dev, status.st_ino
         if anew:

@@ -7,12 +7,17 @@ import pytest
 
 from cowfs.disk import entries
 
-collect_ignore_glob = [] if sys.platform == "win32" else ["*"]
+# The WinFsp adapter's calls can be made on any system.
+_ONLY_THERE = [name for name in os.listdir(os.path.dirname(__file__)) if name != "winfsp"]
+collect_ignore = [] if sys.platform == "win32" else _ONLY_THERE
 
 
 @pytest.fixture(autouse=True)
 def limbo(tmp_path_factory, monkeypatch):
     """Fails a test that leaves a descriptor open, or a deleted file behind."""
+    if sys.platform != "win32":
+        yield None
+        return
     from cowfs_windows.disk import descriptors
 
     folder, before = tmp_path_factory.mktemp("limbo"), set(descriptors._opened)

@@ -54,7 +54,7 @@ class Mutation:
         self._pid = pid
         self._nodes: dict[int, Node] = {}
         self._bindings: list[Binding] = []
-        self._listings: tuple[Listing | None, ...] = ()
+        self._listings: dict[int, Listing | None] | None = None
         self._started = False
         self.is_noted = False
         """The caller has brought nodes and records in line itself."""
@@ -143,7 +143,7 @@ class Mutation:
         parts = self._parts
         parts.barriers.defer()
         if spelling := parts.live.spelling:
-            self._listings = tuple(spelling.listing(self._fd(each)) for each in self._bindings)
+            self._listings = {b.directory: spelling.listing(self._fd(b)) for b in self._bindings}
         if op is not None and self._pid != REWIND:
             parts.log.propose(op, path, self._pid, detail)
             parts.timeline.propose_mutation()
@@ -175,7 +175,7 @@ class Mutation:
             if error is None:
                 parts.journal.keep()
                 if self._listings:
-                    self._follow_listings()
+                    self._follow(self._listings)
             if error is None and not self.is_noted:
                 self.made = take_note(parts, self._bindings, self._nodes, self.statuses)
             changed = self.is_noted or (self._started and self._restamp())
@@ -195,9 +195,9 @@ class Mutation:
     def _fd(self, binding: Binding) -> int:
         return self._parts.live.fd(self._nodes[binding.directory])
 
-    def _follow_listings(self) -> None:
-        for listing, binding in zip(self._listings, self._bindings, strict=True):
-            if listing is not None:
+    def _follow(self, listings: dict[int, Listing | None]) -> None:
+        for binding in self._bindings:
+            if listing := listings[binding.directory]:
                 status = attributes.status(self._fd(binding))
                 listing.follow(status, binding.name, present=bool(binding.after))
 

@@ -1,6 +1,7 @@
 """The mount of one view through libfuse 2's path-based interface."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from importlib.util import find_spec
@@ -43,7 +44,7 @@ class Mount:
         self._callbacks = binding.Callbacks(self._operations(), self._start)
         self._thread = threading.Thread(target=self._serve, args=[on_end], name="fuse", daemon=True)
         self._thread.start()
-        if not self._decided.wait(_START_SECONDS) or not self._serves:
+        if not self._comes_up():
             self.unmount(force=True)
             self.close()
             raise Error(
@@ -81,6 +82,16 @@ class Mount:
         from cowfs_macos.fuse.linux import LinuxOperations
 
         return LinuxOperations(self._paths, _library.fuse_get_context)
+
+    def _comes_up(self) -> bool:
+        """macFUSE enters the mount in the table only some time after it has greeted us."""
+        deadline = time.monotonic() + _START_SECONDS
+        self._decided.wait(_START_SECONDS)
+        while self._serves and self._thread.is_alive() and time.monotonic() < deadline:
+            if self._mounts.find(self._mountpoint) is not None:
+                return True
+            time.sleep(0.01)
+        return False
 
     def _start(self) -> None:
         self._serves = True
