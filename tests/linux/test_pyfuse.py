@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from cowfs_linux.pyfuse.inodes import Inodes, show
 from tests.support.snapshot import snapshot
 
 PAGE = mmap.PAGESIZE
@@ -53,19 +54,15 @@ def test_inode_numbers_are_the_projects_in_listings_too(mount, project):
         assert shown == real
 
 
-@pytest.mark.modes("through")
-def test_a_directory_that_abort_makes_again_shows_its_new_inode_number(mount, project):
-    view = mount()
-    inside = os.open(view.path / "src", os.O_RDONLY)
-    keeps_the_old_number = os.open(project / "src", os.O_RDONLY)
-    try:
-        subprocess.run(["rm", "-r", view.path / "src"], check=True)
-        view.cowfs("abort")
-        assert os.listdir(view.path) and (view.path / "src/app.py").read_text() == "app\n"
-        assert (view.path / "src").stat().st_ino == (project / "src").stat().st_ino
-    finally:
-        os.close(inside)
-        os.close(keeps_the_old_number)
+def test_a_reused_inode_number_gets_a_spare_id_until_the_kernel_forgets_the_first(project):
+    inodes, status = Inodes(), (project / "README.md").stat()
+    first, second = (inodes.hand_out((number, status, 1000)) for number in (7, 8))
+    assert (first.st_ino, first.attr_timeout) == (status.st_ino, 1)
+    assert second.st_ino != status.st_ino
+    assert (second.attr_timeout, second.entry_timeout) == (0, 1)
+    assert show(inodes.by_id[second.st_ino], status, 1000).st_ino == status.st_ino
+    assert inodes.forget([(first.st_ino, 1)]) == [(7, 1)]
+    assert inodes.hand_out((9, status, 1000)).st_ino == status.st_ino
 
 
 def test_a_mapping_of_a_file_opened_to_append_is_written_in_place(mount):
