@@ -5,6 +5,7 @@ changes, and to the engine one rename. Once the backup is a copy, either can be 
 """
 
 import contextlib
+import errno
 import os
 import stat
 from collections.abc import Collection
@@ -12,7 +13,7 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from cowfs.engine.engine import Engine
-from cowfs.engine.nodes import Caller, Node
+from cowfs.engine.nodes import Caller, Node, Status
 from cowfs.engine.selection import NEW, OLD, Name, Outline, lies_under
 from cowfs.errors import Error
 from cowfs.store.table import Table
@@ -57,9 +58,34 @@ def sever(engine: Engine, path: bytes, pid: int) -> None:
     if directory is None or found is None or found[1].st_nlink > 1:
         return
     node, status = found
-    files, caller = engine.files, Caller(pid, status.st_uid, status.st_gid, 0)
+    mode, caller = stat.S_IFREG | 0o600, Caller(pid, status.st_uid, status.st_gid, 0)
+    try:
+        copy, _ = engine.naming.make_nameless(directory, mode, caller)
+    except OSError as error:
+        if error.errno != errno.ENOTSUP:
+            raise
+        copy = None
+    else:
+        _fill(engine, copy, node, status, pid)
+    beside = b".cowfs-copy-" + os.urandom(4).hex().encode()
+    engine.store.journal.put(COPY, b"", Copy(above, beside, pid))
+    try:
+        engine.save()
+        if copy is None:
+            _fill(engine, engine.naming.make(directory, beside, mode, caller)[0], node, status, pid)
+        else:
+            engine.naming.link(copy, directory, beside, pid)
+        engine.flush()  # Else a power cut could leave an empty copy under the backup's name.
+        engine.naming.rename(directory, beside, directory, name, 0, pid)
+    finally:
+        engine.caches.stale_entry(directory, name)
+        remove_stray(engine)
+    engine.prepare()
+
+
+def _fill(engine: Engine, copy: Node, node: Node, status: Status, pid: int) -> None:
+    files = engine.files
     content, done = files.read(node, 0, status.st_size), 0
-    copy, _ = engine.naming.make_nameless(directory, stat.S_IFREG | 0o600, caller)
     while done < len(content):
         done += files.write(copy, done, content[done:], pid)
     for key in files.xattr_names(node):
@@ -67,17 +93,6 @@ def sever(engine: Engine, path: bytes, pid: int) -> None:
             files.set_xattr(copy, key, files.get_xattr(node, key), 0, pid)
     files.set_mode(copy, stat.S_IMODE(status.st_mode), pid)
     files.set_times(copy, status.st_atime_ns, status.st_mtime_ns, pid)
-    beside = b".cowfs-copy-" + os.urandom(4).hex().encode()
-    engine.store.journal.put(COPY, b"", Copy(above, beside, pid))
-    try:
-        engine.save()
-        engine.naming.link(copy, directory, beside, pid)
-        engine.flush()  # Else a power cut could leave an empty copy under the backup's name.
-        engine.naming.rename(directory, beside, directory, name, 0, pid)
-    finally:
-        engine.caches.stale_entry(directory, name)
-        remove_stray(engine)
-    engine.prepare()
 
 
 def may_have_stray(engine: Engine) -> bool:

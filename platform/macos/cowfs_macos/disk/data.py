@@ -49,6 +49,8 @@ def copy(source: int, offset: int, target: int, target_offset: int, length: int)
 
 def allocate(fd: int, mode: int, offset: int, length: int) -> None:
     """macOS can allocate only at a file's end, so a hole stays one."""
+    if offset < 0 or length <= 0:
+        raise darwin.failure(errno.EINVAL)
     size, end = os.fstat(fd).st_size, offset + length
     if mode & (PUNCH_HOLE | ZERO_RANGE):
         _punch(fd, offset, min(end, size))

@@ -136,7 +136,6 @@ def create(directory: int, name: bytes, mode: int) -> int:
 
 
 def create_nameless(directory: int, mode: int) -> int:
-    """macOS has no such files, so no program asks a view for one."""
     raise darwin.failure(errno.ENOTSUP)
 
 
