@@ -10,6 +10,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from cowfs.disk import attributes
+from cowfs.disk.limits import DESCRIPTORS_HINDER
 from cowfs.engine.barriers import DeferredError
 from cowfs.engine.live import Found
 from cowfs.engine.nodes import Node, failure
@@ -178,6 +179,8 @@ class Mutation:
                     self._follow(self._listings)
             if error is None and not self.is_noted:
                 self.made = take_note(parts, self._bindings, self._nodes, self.statuses)
+            if DESCRIPTORS_HINDER and self._bindings:
+                self._close_reachable()
             changed = self.is_noted or (self._started and self._restamp())
         finally:
             parts.live.changing = False
@@ -200,6 +203,12 @@ class Mutation:
             if listing := listings[binding.directory]:
                 status = attributes.status(self._fd(binding))
                 listing.follow(status, binding.name, present=bool(binding.after))
+
+    def _close_reachable(self) -> None:
+        """On Windows a descriptor belongs to the name that it was opened by, which may be gone."""
+        for node in self._nodes.values():
+            if not node.is_directory and (node.parent is not None or node.held):
+                self._parts.descriptors.close(node)
 
     def _keep_images(self) -> None:
         """For the second try, which may yet fail. Until then the view has changed no name."""

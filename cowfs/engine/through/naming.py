@@ -7,6 +7,7 @@ import stat
 from msgspec.structs import replace
 
 from cowfs.disk import attributes, entries
+from cowfs.disk.limits import DESCRIPTORS_HINDER
 from cowfs.engine.live import Found
 from cowfs.engine.log import making
 from cowfs.engine.nodes import WRITE, Caller, Node, failure
@@ -275,6 +276,8 @@ class Naming:
         with Mutation(self._parts, REWIND) as mutation:
             mutation.involve(node)
             mutation.start(None, None)
+            if DESCRIPTORS_HINDER:
+                self._parts.descriptors.close(node)  # It may be open by that name.
             entries.unlink(self._parts.store.held, b"%d" % node.id)
             node.held = False
 

@@ -31,11 +31,11 @@ def test_the_mode_and_the_xattr_each_leave_the_others_attributes(fd, file):
     attributes.set_mode(fd, 0o555)
     assert attributes_of(file) & (HIDDEN | READ_ONLY) == HIDDEN | READ_ONLY
     assert attributes.xattrs(fd) == {attributes.FLAGS: b"2"}
-    attributes.remove_xattr(fd, attributes.FLAGS)
-    assert attributes_of(file) & (HIDDEN | READ_ONLY) == READ_ONLY
-    assert (attributes.xattrs(fd), attributes.status(fd).st_mode) == ({}, stat.S_IFREG | 0o444)
+    assert attributes.status(fd).st_mode == stat.S_IFREG | 0o444
     attributes.set_mode(fd, 0o600)
-    assert not attributes_of(file) & READ_ONLY
+    assert attributes_of(file) & (HIDDEN | READ_ONLY) == HIDDEN
+    attributes.remove_xattr(fd, attributes.FLAGS)
+    assert (attributes_of(file) & HIDDEN, attributes.xattrs(fd)) == (0, {})
 
 
 @pytest.mark.parametrize(

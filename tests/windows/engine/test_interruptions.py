@@ -48,7 +48,7 @@ def rounds(benches, tmp_path):
     for count in itertools.count(1, STRIDE):
         bench = benches(tmp_path / str(count))
         yield bench, count
-        assert bench.view.check().problems == []
+        assert bench.view.check() == []
         bench.close()
 
 

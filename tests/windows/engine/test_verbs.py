@@ -29,7 +29,7 @@ def test_abort_is_exact_and_undo_brings_the_work_back(durability, bench, tmp_pat
     assert (bench.changes(), snapshot(bench.project, times=True)) == ({}, before)
     bench.view.undo(pid=PID)
     assert bench.do("tree") == worked
-    assert bench.view.check().problems == []
+    assert bench.view.check() == []
 
 
 def test_commit_leaves_what_a_plain_directory_would_have(durability, bench, tmp_path, mode):
@@ -42,7 +42,7 @@ def test_commit_leaves_what_a_plain_directory_would_have(durability, bench, tmp_
     bench.abort()
     assert snapshot(bench.project) == before
     bench.view.gc(everything=True)
-    assert bench.view.check().problems == []
+    assert bench.view.check() == []
 
 
 def test_each_checkpoint_can_be_rewound_to(bench):
@@ -221,4 +221,4 @@ def test_a_random_history_ends_as_in_a_plain_directory(bench, tmp_path, seed):
         assert bench.do("tree") == tree
     bench.abort(everything=True)
     assert snapshot(bench.project, times=True) == before
-    assert bench.view.check().problems == []
+    assert bench.view.check() == []
