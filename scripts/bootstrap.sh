@@ -32,8 +32,15 @@ can_build() {
     [ "$lacking$unbuildable" = "$before" ]
 }
 
+can_install() {
+    command -v apt-get >/dev/null && { [ "$(id -u)" = 0 ] || command -v sudo >/dev/null; }
+}
+
 install_packages() {
-    need fusermount3 fuse3
+    # Without the device or the means to install, ./demo shows a view that needs no mount.
+    if [ -z "${fuse_is_optional:-}" ] || { [ -c /dev/fuse ] && can_install; }; then
+        need fusermount3 fuse3
+    fi
     [ -n "$lacking" ] || return 0
 
     command -v apt-get >/dev/null || die "install your system's equivalents of:$lacking"

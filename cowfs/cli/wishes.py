@@ -8,7 +8,7 @@ from cowfs.service.settings import Wishes
 
 def configure(parser: _ActionsContainer) -> None:
     add = parser.add_argument
-    add("--mode", help="auto, through or private")
+    add("--mode", help="auto, through, private, or with no mount copy or git")
     origin = parser.add_mutually_exclusive_group().add_argument
     origin(
         "--from",

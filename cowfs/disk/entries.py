@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import fcntl
 import os
 import stat
 import zlib
@@ -21,6 +22,7 @@ DIRECTORY = os.O_DIRECTORY
 """Added to one of those, it fails the opening of anything else."""
 
 _AT_EMPTY_PATH = 0x1000
+_FICLONE = 0x40049409
 _HANDLE_BYTES = 128
 _Handle = ctypes.c_char * (8 + _HANDLE_BYTES)
 _EMPTY_HANDLE = bytes(ctypes.c_uint(_HANDLE_BYTES)) + bytes(4 + _HANDLE_BYTES)
@@ -76,6 +78,20 @@ def names(directory: int) -> list[bytes]:
 
 def create(directory: int, name: bytes, mode: int) -> int:
     return os.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode, dir_fd=directory)
+
+
+def clone(fd: int, directory: int, name: bytes) -> bool:
+    """Make a file that shares the blocks of an open one, and may have its attributes. False, with
+    nothing made, where that cannot be done."""
+    target = create(directory, name, 0o600)
+    try:
+        fcntl.ioctl(target, _FICLONE, fd)
+    except OSError:
+        unlink(directory, name)
+        return False
+    finally:
+        os.close(target)
+    return True
 
 
 def create_nameless(directory: int, mode: int) -> int:

@@ -225,6 +225,7 @@ class _Mounting:
         chosen = settings.choose(existing, written, asked, source, self._obstacle)
         if chosen.mode in SCANNING:
             self._check_scanning(chosen, existing)
+            self._check_rules(chosen)
         return chosen
 
     def _check_scanning(self, chosen: settings.Settings, existing: Record | None) -> None:
@@ -239,6 +240,18 @@ class _Mounting:
             raise UsageError("a copy cannot lie on the project's own path", hint="use --mode git")
         elif existing is not None and self._wanted not in (None, existing.mountpoint):
             raise UsageError(f"the working copy of view {order.name} is {existing.mountpoint}")
+
+    def _check_rules(self, chosen: settings.Settings) -> None:
+        """It is the mount that enforces them, on all but the API's own file tools."""
+        layer = chosen.adjustable["settings"]
+        if stores.rules_in(self._order.project, layer) == stores.rules_in(self._order.project, {}):
+            return
+        text = f"a {chosen.mode} view has no mount to enforce the rules inside the project"
+        if layer["unenforced"].value != "warn":
+            raise UnavailableError(
+                text, hint="use --mode through or private; COWFS_UNENFORCED=warn goes on without"
+            )
+        chosen.warnings.append(text)
 
     def _find_source(self, origin: Setting) -> Entry:
         try:

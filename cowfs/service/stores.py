@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from cowfs import host
 from cowfs.errors import DamagedStoreError, Error, UnavailableError, UsageError
 from cowfs.service import inside
+from cowfs.service.config.setting import Layer
 from cowfs.service.registry import IMMEDIATE, Entry, Record, Registry, Slot, label
 from cowfs.service.system import statefiles
 
@@ -186,13 +187,17 @@ def _require_way_to_commons(record: Record) -> None:
 
 def rules_of(record: Record) -> "Rules":
     """The rules inside the project, as a view that is opened now enforces them."""
+    return rules_in(record.project, record.settings)
+
+
+def rules_in(project: str, settings: Layer) -> "Rules":
     from cowfs.sandbox import rules
 
     lists = (
-        convert(record.settings[key].value, list[str]) if key in record.settings else default
+        convert(settings[key].value, list[str]) if key in settings else default
         for key, default in _RULES.items()
     )
-    return rules.inside(record.project, os.path.realpath(os.path.expanduser("~")), *lists)
+    return rules.inside(project, os.path.realpath(os.path.expanduser("~")), *lists)
 
 
 def _open(slot: Slot, record: Record, *, create: bool) -> "Workspace":

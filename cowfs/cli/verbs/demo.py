@@ -1,7 +1,8 @@
-"""`cowfs demo`: real commands on a real mount, in a scratch directory that it removes."""
+"""`cowfs demo`: real commands on a real view, in a scratch directory that it removes."""
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,7 +12,6 @@ from pathlib import Path
 import cowfs
 from cowfs.cli.console import Console
 from cowfs.cli.context import Context
-from cowfs_linux import mounts
 
 _FILES = {
     "README.md": "# Greeter\n",
@@ -25,7 +25,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(context: Context, options: Namespace) -> None:
-    mounts.require_fuse()
+    if shutil.which("sh") is None:
+        raise cowfs.UnavailableError(
+            "the demo's commands are those of `sh`, which is not on PATH",
+            hint="on Windows, run it from Git Bash",
+        )
     with tempfile.TemporaryDirectory(prefix="cowfs-demo-") as scratch:
         tour = _Tour(context.console, Path(scratch))
         try:
@@ -52,19 +56,25 @@ class _Tour:
         project, view = self._scratch / "project", self._scratch / "view"
         for name, text in _FILES.items():
             (project / name).parent.mkdir(parents=True, exist_ok=True)
-            (project / name).write_text(text)
+            (project / name).write_text(text, newline="")
 
         self._say("Mount a view of a small project.")
         self._run(self._scratch, "cowfs mount project view")
+        with cowfs.open(project, name="default", state_dir=self.state) as handle:
+            status = handle.status()
+        is_copy = status.mode == "copy"
+        if is_copy:
+            self._say(f"The view is a private copy, since {status.fallback_reason}.")
         self._say("Work in the view with any tool. Here the work goes wrong.")
-        self._run(view, "sed -i s/Hello/Goodbye/ src/greet.py", "rm notes.txt", "cowfs diff")
+        self._run(view, "echo 'def greet(name): pass' > src/greet.py", "rm notes.txt", "cowfs diff")
         self._say("And then it goes very wrong.")
-        self._run(view, "rm -rf ./*", "ls -A ../project")
-        self._expect(project, {})
+        self._run(view, "rm -rf ./*", "ls -A" if is_copy else "ls -A ../project")
+        self._expect(project, _FILES if is_copy else {})
         self._say("Abort brings everything back.")
         self._run(view, "cowfs abort", "cat notes.txt")
-        self._expect(project, _FILES)
-        self._say("Good work is kept with a commit, which copies nothing.")
+        self._expect(view if is_copy else project, _FILES)
+        how = "publishes it" if is_copy else "copies nothing"
+        self._say(f"Good work is kept with a commit, which {how}.")
         self._run(view, "echo 'Says hello.' >> README.md", "cowfs diff --stat", "cowfs commit")
         self._say("Drop the view. The project has the work.")
         self._run(self._scratch, "cowfs -C project drop", "cat project/README.md")
@@ -106,5 +116,5 @@ class _Tour:
 
     def _expect(self, project: Path, files: dict[str, str]) -> None:
         paths = (path for path in project.rglob("*") if path.is_file())
-        if {str(path.relative_to(project)): path.read_text() for path in paths} != files:
+        if {path.relative_to(project).as_posix(): path.read_text() for path in paths} != files:
             raise cowfs.Error("the scratch project is not as it should be after that step")

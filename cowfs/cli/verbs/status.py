@@ -29,6 +29,8 @@ def run(context: Context, options: Namespace) -> None:
         console.json(status)
         return
     serving = f"mounted, pid {status.pid}" if status.mounted else "not mounted"
+    if status.provider == "none":
+        serving = "a plain directory"
     rows = [
         ("view", status.name),
         ("project", status.project),
@@ -39,6 +41,8 @@ def run(context: Context, options: Namespace) -> None:
         ("store", f"{render.size(status.store_bytes)}; quota {render.size(status.quota)}"),
         ("pending", count(status.pending_changes, "change") if status.pending_changes else "none"),
     ]
+    if status.fallback_reason:
+        rows.insert(4, ("fallback", status.fallback_reason))
     if status.checkpoints:
         latest = render.checkpoint(status.checkpoints[-1])
         rows.append(("checkpoints", f"{len(status.checkpoints):,}, the latest being {latest}"))

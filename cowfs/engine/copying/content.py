@@ -25,6 +25,8 @@ class Piece(Struct, frozen=True, gc=False):
 class Content(Struct, frozen=True):
     size: int
     pieces: Callable[[], Iterator[Piece]]
+    fd: int = -1
+    """Of the one file that has all of it, if there is one."""
 
     def digest(self) -> bytes:
         hashed, edges = hashlib.sha256(), [0]
@@ -65,7 +67,7 @@ def of_file(fd: int) -> Content:
             if is_data:
                 yield Piece(fd, start, end)
 
-    return Content(size, pieces)
+    return Content(size, pieces, fd)
 
 
 def of_node(parts: Parts, node: Node) -> Content:

@@ -17,29 +17,47 @@ from cowfs.engine.scanning.folder import sight_of
 _NOT_HERE = (errno.EPERM, errno.EACCES, errno.ENOTSUP, errno.EINVAL)
 
 
-def stage(
-    sides: Sides, staging: int, path: bytes, node: Node, rights: Attributes, mtime: int
-) -> Known:
-    """A directory gets its attributes later, once all in it is there."""
-    if node.kind == stat.S_IFREG:
-        fd = entries.create(staging, NEW, 0o600)
-    else:
-        mode = node.kind | stat.S_IRWXU
-        entries.make(staging, NEW, mode, rights.device, rights.target)
-        fd = entries.open_entry(staging, NEW, entries.LOCATE)
-    try:
-        digest = None
+class Maker:
+    def __init__(self, sides: Sides) -> None:
+        self._sides = sides
+        self._clones = True
+
+    def stage(self, staging: int, path: bytes, node: Node, rights: Attributes, mtime: int) -> Known:
+        """A directory gets its attributes later, once all in it is there."""
         if node.kind == stat.S_IFREG:
-            whole = content.of_node(sides.parts, node)
+            fd = self._copy(staging, content.of_node(self._sides.parts, node))
+        else:
+            entries.make(staging, NEW, node.kind | stat.S_IRWXU, rights.device, rights.target)
+            fd = entries.open_entry(staging, NEW, entries.LOCATE)
+        try:
+            sight, digest = sight_of(attributes.status(fd)), None
+            if node.kind == stat.S_IFREG and self._sides.wants_text(path, sight.stamp.size):
+                digest = self._sides.keep_text(path, fd)
+            found = inspect(fd, sight).attributes
+            if not node.is_directory:
+                found = dress(fd, found, rights, mtime)
+            sight, generation = sight_of(attributes.status(fd)), entries.generation(fd)
+            return Known(path, sight, generation, found, digest, busy=node.is_directory)
+        finally:
+            entries.close(fd)
+
+    def _copy(self, staging: int, whole: content.Content) -> int:
+        if self._clones and whole.fd >= 0:
+            self._clones = entries.clone(whole.fd, staging, NEW)
+            if self._clones:
+                located = entries.open_entry(staging, NEW, entries.LOCATE)
+                try:
+                    attributes.set_mode(located, 0o600)
+                finally:
+                    entries.close(located)
+                return entries.open_entry(staging, NEW, entries.READ)
+        fd = entries.create(staging, NEW, 0o600)
+        try:
             whole.copy_into(fd)
-            digest = sides.keep_text(path, fd) if sides.wants_text(path, whole.size) else None
-        found = inspect(fd, sight_of(attributes.status(fd))).attributes
-        if not node.is_directory:
-            found = dress(fd, found, rights, mtime)
-        sight, generation = sight_of(attributes.status(fd)), entries.generation(fd)
-        return Known(path, sight, generation, found, digest, busy=node.is_directory)
-    finally:
-        entries.close(fd)
+        except OSError:
+            entries.close(fd)
+            raise
+        return fd
 
 
 def dress(fd: int, was: Attributes, rights: Attributes, mtime: int) -> Attributes:

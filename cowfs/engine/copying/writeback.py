@@ -34,6 +34,7 @@ class WriteBack:
         self._parts, self._live, self._folder = sides.parts, sides.parts.live, sides.folder
         self._manifest, self._known = sides.manifest, sides.manifest.known
         self._staging = Staging(sides)
+        self._maker = making.Maker(sides)
         self._leaders: dict[int, bytes] = {}
         """By the view's inode number, the first name of a file that has several."""
         self._claimed: dict[int, int] = {}
@@ -239,7 +240,7 @@ class WriteBack:
         self._enter(b"")
         origin = None if node.is_directory else self._origin(node)
         rights, staging = self._sides.attributes_in_view(node, status), self._staging.directory()
-        new = making.stage(self._sides, staging, path, node, rights, status.st_mtime_ns)
+        new = self._maker.stage(staging, path, node, rights, status.st_mtime_ns)
         self._note_read(node, origin)
         return replace(new, shown=sight_of(status), origin=origin and sight_of(origin))
 

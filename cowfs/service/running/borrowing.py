@@ -1,7 +1,7 @@
 """Mounting a new view for one command."""
 
-from cowfs.errors import BusyError, UsageError
-from cowfs.service import mounting, settings, stores, tether
+from cowfs.errors import BusyError, UnavailableError, UsageError
+from cowfs.service import mounting, providers, settings, stores, tether
 from cowfs.service.config import layers
 from cowfs.service.config.keys import POLICY
 from cowfs.service.config.setting import Setting
@@ -25,8 +25,10 @@ def mount(registry: Registry, order: mounting.Order, asked: Confinement) -> tupl
     # The rules inside the project are the mount's, so grants there have to be known by now.
     extra = {key: effective[key] for key in POLICY if key.startswith("filesystem.allow")}
     extra = {key: setting for key, setting in extra.items() if setting != base[key]}
+    if effective["unenforced"] != base["unenforced"]:
+        extra["unenforced"] = effective["unenforced"]
     is_confined = effective["isolation"].value != "none"
-    if is_confined and effective["mode"].value == "auto":
+    if is_confined and effective["mode"].value == "auto" and _can_mount():
         extra["mode"] = Setting("private", "flag", "--isolation")
     # Dropping the view will need the engine here, and a daemon that is split off then has it too.
     stores.load_engine(str((effective | extra)["mode"].value))
@@ -36,3 +38,12 @@ def mount(registry: Registry, order: mounting.Order, asked: Confinement) -> tupl
         if "through view" in error.message and "--mode private" not in (error.hint or ""):
             error.hint = "`cowfs exec` runs a command in that view; `--mode private` runs beside it"
         raise
+
+
+def _can_mount() -> bool:
+    """If not, `auto` gives a copy view, which is private too."""
+    try:
+        providers.choose("auto")
+    except UnavailableError:
+        return False
+    return True

@@ -24,6 +24,8 @@ DIRECTORY = os.O_DIRECTORY
 
 _RENAME_FLAGS = {NOREPLACE: 4, EXCHANGE: 2}  # RENAME_EXCL, RENAME_SWAP
 _LONGEST_TARGET = 4096
+_CLONE_NOOWNERCOPY = 2
+_UNREMOVABLE = stat.UF_IMMUTABLE | stat.UF_APPEND | stat.SF_IMMUTABLE | stat.SF_APPEND
 
 lent: dict[int, str] = {}
 """The paths that `places.path_of` has given out for directories that are still open."""
@@ -133,6 +135,18 @@ def names(directory: int) -> list[bytes]:
 def create(directory: int, name: bytes, mode: int) -> int:
     fd = os.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode, dir_fd=usable(directory))
     return handles.enter(fd, (directory, name))
+
+
+def clone(fd: int, directory: int, name: bytes) -> bool:
+    if getattr(os.fstat(fd), "st_flags", 0) & _UNREMOVABLE:
+        return False  # The clone would have these flags too.
+    try:
+        darwin.call("fclonefileat", fd, usable(directory), name, _CLONE_NOOWNERCOPY)
+    except OSError as error:
+        if error.errno not in (errno.EXDEV, *darwin.UNSUPPORTED):
+            raise
+        return False
+    return True
 
 
 def create_nameless(directory: int, mode: int) -> int:

@@ -150,6 +150,11 @@ def create(directory: int, name: bytes, mode: int) -> int:
     return _adopt(handle, _RIGHTS[WRITE], new.volume)
 
 
+def clone(fd: int, directory: int, name: bytes) -> bool:
+    """NTFS shares no blocks."""
+    return False
+
+
 def create_nameless(directory: int, mode: int) -> int:
     inside = Place(descriptors.handle_of(directory), "", descriptors.about(directory).volume)
     handle, remains = unnaming.nameless(inside, _RIGHTS[WRITE], _flags_for(mode))
