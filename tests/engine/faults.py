@@ -18,6 +18,7 @@ WRITING_CALLS = [
     (data, "append"),
     (data, "copy"),
     (entries, "create_nameless"),
+    (entries, "clone"),
     (flushing, "flush"),
     (flushing, "flush_filesystem"),
     (Tail, "append"),

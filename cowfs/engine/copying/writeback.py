@@ -81,7 +81,7 @@ class WriteBack:
     def _walk(self, only: dict[bytes, set[bytes]] | None) -> list[tuple[bytes, Node]]:
         directories = [(b"", self._live.root)]
         for above, directory in directories:
-            if only is None:
+            if only is None or self._has_arrived(above, directory):
                 paths = {join(above, name) for name in self._listing(above, directory)}
                 paths |= self._manifest.children.get(above, set())
             else:
@@ -94,6 +94,11 @@ class WriteBack:
                     directories.append((path, node))
             self._live.nodes.trim()
         return directories
+
+    def _has_arrived(self, path: bytes, directory: Node) -> bool:
+        """A directory that the view renamed brings names along that are in none of its records."""
+        is_new = self._known[path].busy or not self._manifest.children.get(path)
+        return is_new and self._live.lower_path(directory) not in (None, path)
 
     def _listing(self, path: bytes, directory: Node) -> list[bytes]:
         try:
