@@ -260,6 +260,8 @@ class View(FileTools, CommandTools):
 
     def unmount(self, *, force: bool = False) -> None:
         """Stop serving, and keep pending changes. `force` detaches a mount that is in use."""
+        if force:
+            self._end_processes()
         self._session.unmount(force=force)
         self._end_commands()
 
@@ -267,6 +269,8 @@ class View(FileTools, CommandTools):
         """Unmount and remove the view. Pending changes refuse this, unless `force` aborts them."""
         from cowfs.service.dropping import drop
 
+        if force:
+            self._end_processes()
         drop(self._session, force=force)
         self._dropped = True
         self._end_commands()

@@ -33,8 +33,9 @@ class Rewrite(Struct, frozen=True, array_like=True):
     time: int
     committed: bytes | None = None
     """The text that a commit is to publish, until what came of that has been taken in."""
-    reverts: bool = False
-    """It serves no verb, and takes back an edit that was cut short."""
+    attempt: bytes | None = None
+    """The start of what an edit was writing. With it, the rewrite serves no verb, and takes that
+    edit back."""
 
 
 REWRITE = Table(b"w", Rewrite)
@@ -60,11 +61,11 @@ def begin(engine: Engine, path: bytes, text: bytes, pid: int, committed: bytes |
 
 
 @contextmanager
-def revertible(engine: Engine, path: bytes, text: bytes, pid: int) -> Iterator[None]:
-    """After a kill within the block, recovery puts `text` back."""
+def revertible(engine: Engine, path: bytes, text: bytes, new: bytes, pid: int) -> Iterator[None]:
+    """After a kill while the block writes `new`, recovery puts `text` back."""
     began, now = engine.timeline.baseline, time.time_ns()
     try:
-        _record(engine, Rewrite(path, text, began, pid, False, now, reverts=True))
+        _record(engine, Rewrite(path, text, began, pid, False, now, attempt=new[:LARGEST]))
         yield
         engine.flush()
     finally:
@@ -116,15 +117,31 @@ def finish(engine: Engine, *, shares_files: bool) -> None:
         rewrite = _with_merged_edits(engine, rewrite)
     tree = engine.tree()
     item = find(tree, rewrite.path)
-    if item is not None and not (shares_files and tree.changed_outside(item) > rewrite.time):
+    if item is None:
+        is_due = False
+    elif rewrite.attempt is not None:
+        is_file = stat.S_ISREG(item.mode)
+        is_due = is_file and _is_torn(
+            tree.read(item, 0, LARGEST + 1), rewrite.text, rewrite.attempt
+        )
+    else:
+        is_due = not (shares_files and tree.changed_outside(item) > rewrite.time)
+    if is_due:
         write(engine, rewrite.path, rewrite.text, rewrite.pid)
     engine.flush()
     engine.store.journal.put(REWRITE, b"", None)
     if rewrite.aborts:
         engine.log_verb("abort", rewrite.pid, rewrite.path, None)
         engine.timeline.settle("abort", rewrite.began)
-    elif not rewrite.reverts:
+    elif rewrite.attempt is None:
         engine.timeline.widen_latest(rewrite.began)
     engine.save()
-    if rewrite.reverts:
+    if rewrite.attempt is not None:
         engine.barriers.pay_if_strict()
+
+
+def _is_torn(found: bytes, old: bytes, attempt: bytes) -> bool:
+    """Whether the attempt's start lies over the old text. Where only scans find changes, no stamp
+    tells that from somebody else's edit."""
+    written = len(os.path.commonprefix([found, attempt]))  # noqa: RUF071 (no paths)
+    return found != old and (written == LARGEST or found[written:] == old[written:])

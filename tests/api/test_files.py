@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -15,7 +16,7 @@ from cowfs.review.tools import looking, scanning
 from tests.support.waiting import comes_true
 
 MOUNTED = ["through", "private"]
-KINDS = [*MOUNTED, "unmounted-through", "unmounted-private"]
+KINDS = [*MOUNTED, "unmounted-through", "unmounted-private", "git"]
 
 
 def opened(project, kind):
@@ -38,7 +39,7 @@ def mounted(request, project):
         yield view
 
 
-@pytest.fixture(params=["unmounted-through", "unmounted-private"])
+@pytest.fixture(params=KINDS[2:])
 def here(request, project):
     """Its verbs run in this process, where a test can hinder them."""
     with opened(project, request.param) as view:
@@ -113,7 +114,7 @@ def test_writing_keeps_mode_xattrs_and_hard_links_and_abort_restores(project):
     os.setxattr(script, "user.note", b"kept")
     os.link(project / "README.md", project / "twin")
     inode = script.stat().st_ino
-    for kind in KINDS[:2]:
+    for kind in MOUNTED:
         with opened(project, kind) as view:
             view.write("src/app.py", b"new")
             view.write("README.md", b"both")
@@ -296,6 +297,7 @@ def halfway(monkeypatch, then):
 
     def interrupted(engine, using, node, content, pid):
         monkeypatch.setattr(paths, "fill", fill)
+        time.sleep(0.02)  # Into another tick of the clock that stamps files.
         using.files.write(node, 0, content[:50], pid)
         then()
 
@@ -317,17 +319,29 @@ def test_a_write_that_fails_halfway_leaves_the_old_content(here, monkeypatch):
 
 @pytest.mark.parametrize("change", ["replace", "edit"])
 def test_a_write_that_is_killed_halfway_leaves_the_old_content(here, monkeypatch, change):
-    here.write("notes", b"pending")
-    if not (pid := os.fork()):
-        try:
-            halfway(monkeypatch, lambda: os.kill(os.getpid(), signal.SIGKILL))
-            CHANGES[change](here)
-        finally:
-            os._exit(1)
-    assert os.waitpid(pid, 0)[1] == signal.SIGKILL
+    kill_halfway(here, monkeypatch, change)
     assert here.read("notes") == b"pending"
     assert here.undo().op is None
     assert here.check() == []
+
+
+@pytest.mark.parametrize("kind", ["unmounted-through", "git"])
+def test_recovery_spares_what_the_user_saved_after_a_killed_edit(project, monkeypatch, kind):
+    with opened(project, kind) as view:
+        kill_halfway(view, monkeypatch, "edit")
+        (project / "notes").write_bytes(b"the user's")
+        assert view.read("notes") == b"the user's"
+
+
+def kill_halfway(view, monkeypatch, change):
+    view.write("notes", b"pending")
+    if not (pid := os.fork()):
+        try:
+            halfway(monkeypatch, lambda: os.kill(os.getpid(), signal.SIGKILL))
+            CHANGES[change](view)
+        finally:
+            os._exit(1)
+    assert os.waitpid(pid, 0)[1] == signal.SIGKILL
 
 
 def test_the_tools_recover_a_crashed_view(mounted):

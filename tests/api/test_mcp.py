@@ -27,13 +27,13 @@ class Model:
 @pytest.fixture
 def converse(cowfs, project):
     def converse(script, *options, **keywords):
-        from mcp import Client, StdioServerParameters
+        from mcp import Client, StdioServerParameters, stdio_client
 
         command, *arguments = cowfs.argv("mcp", *options)
         server = StdioServerParameters(command=command, args=arguments, env=cowfs.env, cwd=project)
 
         async def run():
-            async with Client(server, **keywords) as client:
+            async with Client(stdio_client(server), **keywords) as client:
                 return await script(Model(client))
 
         return anyio.run(run)

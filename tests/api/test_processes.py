@@ -89,3 +89,12 @@ def test_processes_end_with_their_view_and_leak_nothing(project):
     assert not any(os.path.exists(f"/proc/{pid}") for pid in pids)
     assert all(process.wait(0).cancelled for process in processes)
     assert sorted(os.listdir("/proc/self/fd")) == before
+
+
+def test_a_forced_drop_ends_processes_before_it_rewinds(project):
+    view = cowfs.mount(project, mode="git")
+    process = view.spawn(["sh", "-c", "trap 'touch last; exit' TERM; echo; sleep 600 & wait"])
+    process.read_line()
+    view.drop(force=True)
+    assert [change.path for change in process.wait(0).changes] == ["last"]
+    assert not (project / "last").exists()

@@ -8,7 +8,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 
 from cowfs.engine.nodes import PRIVILEGES, Node, failure
 from cowfs.engine.operations import Operations
@@ -162,10 +162,13 @@ def _xattrs(reach: Reach, node: Node) -> dict[bytes, bytes]:
 def _overwrite(reach: Reach, place: Place, data: bytes, *, is_revertible: bool) -> None:
     engine, node, pid = reach.engine, place.existing, reach.caller.pid
     before = read_file(engine.tree(), place.path) if is_revertible else None
-    with nullcontext() if before is None else rewriting.revertible(engine, place.path, before, pid):
+    if before is None:
+        paths.fill(engine, reach.using, node, data, pid)
+        return
+    with rewriting.revertible(engine, place.path, before, data, pid):
         try:
             paths.fill(engine, reach.using, node, data, pid)
         except OSError:
-            if before is not None and paths.read_range(engine, node) != before:
+            if paths.read_range(engine, node) != before:
                 paths.fill(engine, engine, node, before, pid)
             raise
