@@ -17,6 +17,9 @@ ReviewKind = Literal["task", "tool", "risky"]
 Span = Literal["pending", "review", "earlier"]
 """From the baseline to now, from where an abort would go to now, or from the one to the other."""
 
+SCANNED = "found by a scan"
+"""The `detail` of a logged mutation whose maker and moment are unknown."""
+
 
 class Change(Struct, frozen=True, gc=False):
     """One net difference between two trees. `sensitive` is why publishing it needs consent."""

@@ -9,7 +9,7 @@ from datetime import date, datetime
 
 from cowfs.cli.console import Stream, Style, count
 from cowfs.cli.runs import Effect, Outcome, Run
-from cowfs.results import LogEntry
+from cowfs.results import SCANNED, LogEntry
 
 _STYLES: dict[Effect, Style] = {
     "created": "green",
@@ -72,6 +72,8 @@ def _heading(run: Run) -> str:
         notes.append(f"{seconds // 60}m {seconds % 60}s" if seconds >= 60 else f"{seconds}s")
     if entry.command:
         name = f"$ {shorten(entry.command)}"
+    elif entry.detail == SCANNED and not entry.pid:
+        name = SCANNED
     else:
         name = "writes to mapped files" if entry.op == "write" and not entry.pid else "a command"
     return f"{name}  ({', '.join(notes)})" if notes else name

@@ -124,7 +124,20 @@ class Shadow:
 
     def keep_only(self, objects: Collection[bytes]) -> None:
         self.known.intersection_update(objects)
-        self._repack(objects, self._sizes())
+        self.fresh.intersection_update(objects)
+        self._git.close()
+        stay, moving, mixed = set[bytes](), set[bytes](), []
+        for name in self._sizes():
+            has = self._objects_in(name)
+            wanted = [each for each in has if each in objects]
+            if len(wanted) == len(has):
+                stay.update(has)
+            elif wanted:
+                moving.update(wanted)
+                mixed.append(name)
+            else:  # At once, since that takes no space.
+                self._remove(self._packs, [name + b".idx", name + b".pack"])
+        self._repack(moving - stay, mixed)
 
     def consolidate(self) -> None:
         """Merge the small packs if there are many, since git looks into each for every object."""
@@ -144,7 +157,8 @@ class Shadow:
 
     def _repack(self, objects: Iterable[bytes], replaced: Iterable[bytes]) -> None:
         feed = "".join(f"{each.hex()}\n" for each in objects).encode()
-        made = self._git.run("pack-objects", "-q", "--window=0", "objects/pack/pack", feed=feed)
+        command = "pack-objects", "-q", "--window=0", "objects/pack/pack"
+        made = self._git.run(*command, feed=feed) if feed else b""
         new = {b"pack-" + checksum for checksum in made.split()}
         for name in (pack + suffix for pack in new for suffix in (b".pack", b".idx")):
             flushing.flush_entry(self._packs, name)

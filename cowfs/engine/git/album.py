@@ -1,5 +1,6 @@
 """The snapshots of a view: taking and saving them, and finding the one of a checkpoint."""
 
+import contextlib
 import errno
 import stat
 
@@ -15,6 +16,7 @@ from cowfs.engine.git.snapshots import Entry, Piece, Snapshot, differing, mix
 from cowfs.engine.log import making
 from cowfs.engine.timeline import Point
 from cowfs.errors import Error
+from cowfs.results import SCANNED
 from cowfs.store.stamps import time_of
 from cowfs.store.table import one
 
@@ -73,7 +75,7 @@ class Album:
         count = 0
         for path in sorted(differing(before, after)):
             for op in _operations(before.get(path), after.get(path)):
-                self._parts.log.add(op, 0, path=path)
+                self._parts.log.add(op, 0, SCANNED.encode(), path)
                 count += 1
                 if not count % 512:
                     self._journal.make_room()
@@ -84,6 +86,15 @@ class Album:
         latest = self._journal.get(LATEST, b"")
         with self._shadow.writing():
             return self._archive.save(snapshot, latest and latest.saved)
+
+    def restamped(self, saved: Saved) -> Saved:
+        """A snapshot that was just restored, with the inodes and stamps that its files got."""
+        with contextlib.suppress(Error, OSError):  # The old ones only cost reading, and renames.
+            restored, now = self._archive.load(saved), self.look()
+            other = differing(restored, now)
+            entries = {p: e if p in other else now.entries[p] for p, e in restored.entries.items()}
+            return self.save(Snapshot(entries))
+        return saved
 
     def with_text(self, snapshot: Snapshot, path: bytes, text: bytes) -> Snapshot:
         """With other bytes in one small file."""

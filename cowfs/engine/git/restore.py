@@ -223,11 +223,12 @@ class Restorer:
             leads_outside = have.links > len(present.group(path))
             if (have.content, have.attributes) == (want.content, want.attributes):
                 return path
-            if leads_outside and have.identity != want.identity:
+            is_same = have.identity == want.identity
+            if leads_outside and not is_same:
                 continue  # Somebody else's file, as in the stores of pnpm and uv.
             if have.content == want.content:
                 return path
-            if stat.S_ISREG(have.mode) and stat.S_ISREG(want.mode):
+            if is_same and stat.S_ISREG(have.mode) and stat.S_ISREG(want.mode):
                 with contextlib.suppress(OSError), self._opened(path, entries.READ) as fd:
                     if leads_outside or self._project.is_being_written(fd):
                         return path

@@ -147,6 +147,7 @@ class Rewinder:
     def _conclude(self) -> None:
         parts, record, landmark = self._parts, self._current(), self._landmark()
         timeline = parts.timeline
+        reached = record.source if record.failed else self._album.restamped(record.target)
         parts.project.release()
         self._journal.put(RESTORE, b"", None)
         if record.failed:
@@ -156,7 +157,7 @@ class Rewinder:
                 self.reinstate(record.verbs, record.pid)
             else:
                 self._conclude_abort(record, landmark)
-            self._album.pin(record.target)
+            self._album.pin(reached)
         parts.frozen = False
         self._journal.write()
 
