@@ -14,9 +14,8 @@ def begin(workspace: Workspace, line: str, pid: int) -> tuple[int, int]:
 
 
 def changes(workspace: Workspace, checkpoint: int) -> list[Change]:
-    with workspace.engine:
-        if workspace.engine.is_at(checkpoint):
-            return []
+    if workspace.is_surely_at(checkpoint):
+        return []
     try:
         return workspace.diff(start=str(checkpoint))
     except UnknownCheckpointError:

@@ -146,6 +146,11 @@ class Workspace(Queries):
             finally:
                 self.engine.descriptors.close_writable()
 
+    def is_surely_at(self, checkpoint: int) -> bool:
+        """Whether it is known, without a diff, that nothing has changed since."""
+        with self.engine:
+            return self.engine.is_at(checkpoint)
+
     def reclaim(self) -> bool:
         """One short step of keeping the history within its bounds. True while there is more."""
         with self.engine:

@@ -101,6 +101,7 @@ def test_a_cancelled_call_that_waits_for_the_handle_never_happens(run):
     run(script)
 
 
+@pytest.mark.thorough
 def test_reads_that_keep_being_cancelled_lose_no_line(run):
     async def script(view):
         process = await view.spawn(["sh", "-c", "for n in $(seq 20); do echo $n; sleep .01; done"])

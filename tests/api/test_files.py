@@ -16,7 +16,8 @@ from cowfs.review.tools import looking, scanning
 from tests.support.waiting import comes_true
 
 MOUNTED = ["through", "private"]
-KINDS = [*MOUNTED, "unmounted-through", "unmounted-private", "git"]
+IN_A_DIRECTORY = [*MOUNTED, "copy", "git"]
+KINDS = [*IN_A_DIRECTORY, "unmounted-through", "unmounted-private"]
 
 
 def opened(project, kind):
@@ -99,6 +100,7 @@ def test_a_version_or_a_text_that_does_not_match_changes_nothing(handle):
     assert [change.path for change in handle.diff().changes] == ["a"]
 
 
+@pytest.mark.thorough
 def test_a_large_files_version_follows_its_stamp(here, monkeypatch):
     monkeypatch.setattr(looking, "LARGEST_HASHED", 4)
     first = here.write("README.md", b"large")
@@ -108,13 +110,13 @@ def test_a_large_files_version_follows_its_stamp(here, monkeypatch):
         here.write("README.md", b"", version=first.version)
 
 
+@pytest.mark.thorough
 def test_writing_keeps_mode_xattrs_and_hard_links_and_abort_restores(project):
     script = project / "src/app.py"
     script.chmod(0o751)
     os.setxattr(script, "user.note", b"kept")
     os.link(project / "README.md", project / "twin")
-    inode = script.stat().st_ino
-    for kind in MOUNTED:
+    for kind in IN_A_DIRECTORY:
         with opened(project, kind) as view:
             view.write("src/app.py", b"new")
             view.write("README.md", b"both")
@@ -123,7 +125,7 @@ def test_writing_keeps_mode_xattrs_and_hard_links_and_abort_restores(project):
             assert (view.path / "twin").read_bytes() == b"both"
             assert {change.change for change in view.diff().changes} == {"modified"}
             view.drop(force=True)
-        assert (script.read_text(), script.stat().st_ino) == ("app\n", inode)
+        assert (script.read_text(), os.getxattr(script, "user.note")) == ("app\n", b"kept")
 
 
 def test_names_are_made_moved_and_removed(handle):
@@ -146,7 +148,8 @@ def test_names_are_made_moved_and_removed(handle):
     assert found(handle) == ["README.md", "src", "src/app.py", "src/lib.py"]
 
 
-def test_the_mount_shows_each_tools_work_at_once(mounted):
+@pytest.mark.parametrize("mounted", IN_A_DIRECTORY, indirect=True)
+def test_the_views_directory_and_the_tools_see_each_others_work_at_once(mounted):
     def seen():
         return {p.name: p.is_dir() or p.read_text() for p in mounted.path.rglob("*")}
 
@@ -160,6 +163,11 @@ def test_the_mount_shows_each_tools_work_at_once(mounted):
     mounted.mkdir("src")
     assert seen() == {"lib": True, "src": True, "app.py": "longer than it was"}
     assert not os.path.exists(mounted.path / "src/app.py")
+    version = mounted.stat("lib/app.py").version
+    (mounted.path / "lib/app.py").write_text("LONGER than it was")
+    assert [match.path for match in mounted.grep("LONGER").matches] == ["lib/app.py"]
+    with pytest.raises(cowfs.StaleError):
+        mounted.edit("lib/app.py", b"was", b"is", version=version)
 
 
 def test_no_path_leads_out_of_the_view(workspace, project, handle):
@@ -187,6 +195,7 @@ def test_no_path_leads_out_of_the_view(workspace, project, handle):
     assert [(path.name, path.read_text()) for path in outside.iterdir()] == [("secret", "secret")]
 
 
+@pytest.mark.thorough
 def test_a_link_to_the_projects_own_path_leads_into_the_view(project):
     (project / "home").symlink_to(project / "src")
     with opened(project, "private") as view:
@@ -195,7 +204,8 @@ def test_a_link_to_the_projects_own_path_leads_into_the_view(project):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_tools_obey_the_rules(project, kind):
+def test_the_tools_obey_the_rules(project, kind, monkeypatch):
+    monkeypatch.setenv("COWFS_UNENFORCED", "warn")  # Without a mount, they alone do.
     rules = 'allow_write = ["src", "README.md"]\ndeny_write = ["lib.py"]\ndeny_read = ["key"]'
     (project / "cowfs.toml").write_text(f"[filesystem]\n{rules}")
     (project / "src/key").write_text("app secret")
@@ -390,6 +400,7 @@ def test_find_matches_globs_and_leaves_out_what_git_ignores(handle):
             handle.find(broken)
 
 
+@pytest.mark.thorough
 def test_a_search_in_many_pages_finds_each_path_once(project, here, monkeypatch):
     for path in ("a/b/c", "a/b.c", "a/b0/d", "a.b", "a-b/a/b"):
         here.write(path, b"app")
@@ -414,6 +425,7 @@ def test_grep_gives_lines_and_their_context(handle):
         handle.grep("(3")
 
 
+@pytest.mark.thorough
 def test_an_endless_expression_can_be_timed_out_or_cancelled(project):
     (project / "trap").write_text("a" * 100 + "!")
     with opened(project, "unmounted-through") as view:

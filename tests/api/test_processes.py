@@ -11,8 +11,8 @@ from cowfs.api.lines import LONGEST_LINE, Lines
 
 
 @pytest.fixture
-def handle(project):
-    with cowfs.mount(project, mode="private") as view:
+def handle(request, project):
+    with cowfs.mount(project, mode=getattr(request, "param", "private")) as view:
         yield view
 
 
@@ -36,7 +36,11 @@ def test_an_endless_line_comes_in_parts():
     assert [len(line.data) for line in got] == [LONGEST_LINE] * 2
 
 
-@pytest.mark.parametrize("isolation", ["none", "bubblewrap"])
+@pytest.mark.parametrize(
+    ("handle", "isolation"),
+    [("private", "none"), ("private", "bubblewrap"), ("copy", "none")],
+    indirect=["handle"],
+)
 def test_a_process_converses_and_its_work_is_in_the_view(handle, project, isolation):
     process = handle.spawn(["tee", project / "said"], isolation=isolation)
     process.write(b"one\n")

@@ -127,6 +127,7 @@ def test_whatever_is_malformed_gets_an_error_and_the_server_lives_on(served):
     assert served("status")["pending_changes"] == 0
 
 
+@pytest.mark.thorough
 def test_a_result_over_the_limit_is_an_error_and_ranges_still_work(served):
     served("exec", argv=["truncate", "-s", "11M", "zeros"])  # Each zero takes six characters.
     assert served.failure("read", path="zeros").code == "too-large"
@@ -161,6 +162,7 @@ def test_exec_streams_while_other_requests_are_answered_until_it_is_cancelled(se
     assert served("exec", argv=["sleep", "600"], timeout=0.05)["timed_out"]
 
 
+@pytest.mark.thorough
 def test_a_character_that_is_cut_in_two_arrives_whole(served):
     script = r"printf 'a\303'; read _; printf '\251\303'"
     process = served("spawn", argv=["sh", "-c", script])["process"]
@@ -182,6 +184,7 @@ def test_a_terminal_takes_keys_a_size_and_a_signal(served):
     assert served.failure("process.write", data="late", **process).code == "failed"
 
 
+@pytest.mark.thorough
 def test_a_stuck_write_holds_up_only_the_writes_after_it(served):
     process = served("spawn", argv=["sleep", "600"])
     stuck = served.start("process.write", data="x" * (1 << 20), **process)
