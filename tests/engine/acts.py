@@ -112,6 +112,45 @@ class OnEngine:
         self.engine.files.remove_xattr(self.node(path), name, PID)
 
 
+class ByPath:
+    """Through the operations of the path-based adapters. `save` appends the name as spelled."""
+
+    def __init__(self, paths):
+        self.paths = paths
+        self.caller = Caller(PID, os.geteuid(), os.getegid(), 0)
+
+    def __call__(self, op, *paths):
+        with self.paths:
+            return getattr(self, op)(*(os.fsencode(path).split(b"/") for path in paths))
+
+    def save(self, path):
+        spot = self.paths.locate(path)
+        node = spot.found[0] if spot.found else self.paths.make(spot, 0o100644, self.caller)
+        if not node.is_directory:
+            self.paths.write(node, self.paths.engine.status(node).st_size, path[-1], PID)
+
+    def mkdir(self, path):
+        self.paths.make(self.paths.locate(path), stat.S_IFDIR | 0o755, self.caller)
+
+    def unlink(self, path):
+        self.paths.unlink(self.paths.locate(path), PID)
+
+    def rmdir(self, path):
+        self.paths.remove_directory(self.paths.locate(path), PID)
+
+    def rename(self, path, new):
+        self.paths.rename(self.paths.locate(path), new, PID)
+
+    def tree(self):
+        found, waiting = {}, [("", self.paths.engine.root)]
+        for above, directory in waiting:
+            for name in self.paths.engine.names(directory):
+                node, path = self.paths.child(directory, name)[0], above + os.fsdecode(name)
+                found[path] = None if node.is_directory else self.paths.files.read(node, 0, 1 << 24)
+                waiting += [(f"{path}/", node)] * node.is_directory
+        return found
+
+
 class OnDirectory:
     def __init__(self, root):
         self.root = root

@@ -4,58 +4,19 @@ import contextlib
 import errno
 import os
 import random
-import stat
 
 import pytest
 
 from cowfs.disk import entries, folding
 from cowfs.engine.bypath import Paths
-from cowfs.engine.nodes import Caller
 from cowfs.errors import Error
-from tests.engine.acts import PID, outcome
+from tests.engine.acts import PID, ByPath, outcome
 from tests.engine.conftest import Bench, PrivateBench
 from tests.support import folding as stand_in
 from tests.support.snapshot import assert_same, snapshot
 
 COMPOSED, DECOMPOSED = "caf\u00e9", "cafe\u0301"
 SEEDS = range(int(os.environ.get("COWFS_TEST_SEEDS", "4")))
-_CALLER = Caller(PID, os.geteuid(), os.getegid(), 0)
-
-
-class ByPath:
-    def __init__(self, paths):
-        self.paths = paths
-
-    def __call__(self, op, *paths):
-        with self.paths:
-            return getattr(self, op)(*(os.fsencode(path).split(b"/") for path in paths))
-
-    def save(self, path):
-        spot = self.paths.locate(path)
-        node = spot.found[0] if spot.found else self.paths.make(spot, 0o100644, _CALLER)
-        if not node.is_directory:
-            self.paths.write(node, self.paths.engine.status(node).st_size, path[-1], PID)
-
-    def mkdir(self, path):
-        self.paths.make(self.paths.locate(path), stat.S_IFDIR | 0o755, _CALLER)
-
-    def unlink(self, path):
-        self.paths.unlink(self.paths.locate(path), PID)
-
-    def rmdir(self, path):
-        self.paths.remove_directory(self.paths.locate(path), PID)
-
-    def rename(self, path, new):
-        self.paths.rename(self.paths.locate(path), new, PID)
-
-    def tree(self):
-        found, waiting = {}, [("", self.paths.engine.root)]
-        for above, directory in waiting:
-            for name in self.paths.engine.names(directory):
-                node, path = self.paths.child(directory, name)[0], above + os.fsdecode(name)
-                found[path] = None if node.is_directory else self.paths.files.read(node, 0, 9999)
-                waiting += [(f"{path}/", node)] * node.is_directory
-        return found
 
 
 def on_disk(root):

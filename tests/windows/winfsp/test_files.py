@@ -1,5 +1,6 @@
 import errno
 import stat
+import sys
 
 import pytest
 
@@ -64,12 +65,13 @@ def test_an_allocation_cuts_a_file_but_never_grows_it(win):
 
 
 def test_attributes_are_kept_merged_replaced_and_aborted(win):
+    dropped = READ_ONLY * (sys.platform == "win32")  # By Wine, from a directory.
     win.set_attributes(README, ARCHIVE)
     assert win.changes() == {}
     win.set_attributes(README, HIDDEN | READ_ONLY)
     win.set_attributes(r"\Src", HIDDEN | READ_ONLY)
     assert win.volume.attributes(README) == ARCHIVE | HIDDEN | READ_ONLY
-    assert win.volume.attributes(r"\Src") == DIRECTORY | HIDDEN | READ_ONLY
+    assert win.volume.attributes(r"\Src") | dropped == DIRECTORY | HIDDEN | READ_ONLY
     win.abort()
     assert (win.volume.attributes(README), win.volume.attributes(r"\Src")) == (ARCHIVE, DIRECTORY)
     win.save(README, b"one", HIDDEN)

@@ -24,8 +24,8 @@ def descriptor() -> str:
 def require_deletable(engine: Engine, node: Node) -> None:
     """A private view deletes nothing in the project, so nobody there is in its way."""
     if isinstance(engine, ThroughEngine):
-        with descriptors.having(engine.parts.live.fd(node), ntdll.DELETE):
-            pass
+        known = descriptors.about(engine.parts.live.fd(node))
+        ntdll.close(descriptors.with_rights(known, ntdll.DELETE))
 
 
 def _user() -> str:
