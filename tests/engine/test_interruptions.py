@@ -7,6 +7,8 @@ import shutil
 
 import pytest
 
+from cowfs.engine.nodes import failure
+from cowfs.engine.through.steps import Steps
 from cowfs.errors import Error
 from tests.engine.acts import outcome
 from tests.engine.faults import failing, killed_at
@@ -152,3 +154,21 @@ def test_recovery_of_an_abort_leaves_newer_outside_edits_alone(bench):
         if not killed:
             break
     assert count > 5
+
+
+def test_a_deleted_hard_link_can_be_rewound_after_an_abort_was_taken_back(bench, monkeypatch):
+    baseline = snapshot(bench.project)
+    bench.do("unlink", "a/c")  # The view has never seen its other name.
+    bench.do("write", "d", 0, b"edit")
+    restore = Steps._restore_content
+
+    def fail_once(*_):
+        monkeypatch.setattr(Steps, "_restore_content", restore)
+        raise failure(errno.EIO)
+
+    monkeypatch.setattr(Steps, "_restore_content", fail_once)
+    with pytest.raises(Error, match="taken back"):
+        bench.abort()
+    bench.reclaim()
+    bench.abort()
+    assert_same(baseline, snapshot(bench.project))

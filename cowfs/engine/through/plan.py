@@ -38,6 +38,8 @@ class Policy:
     """Directories that get back what they lost, and lose nothing."""
     touch: bool = False
     """Files that are put back get a new mtime."""
+    takes_back: bool = False
+    """It takes back a rewind that failed."""
 
 
 class Plan:
@@ -222,7 +224,8 @@ class Plan:
         for slot in active:
             if slot.now is not None:
                 surplus[slot.now][slot.place] = None
-        undoes = self._past.verbatim  # The change is pending again, so it must stay reversible.
+        # The change is pending again, so it must stay reversible.
+        undoes = self._past.verbatim or self._policy.takes_back
         holds = {
             node: node.id not in self._placed
             and (node.is_directory or undoes or len(places) >= self._survey.links(node))

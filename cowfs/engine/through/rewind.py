@@ -199,7 +199,7 @@ class Rewinder:
         try:
             if rewind.purpose != "rollback" and rewind.retaining:
                 past = Past(parts, Resolver(parts), rewind.start)
-                plan = Plan(parts, Survey(parts, past), Policy(force=True))
+                plan = Plan(parts, Survey(parts, past), Policy(force=True, takes_back=True))
                 self._record(Rewind("rollback", rewind.start, rewind.start, rewind.pid), plan)
                 self._apply(past, plan.steps, resumed=False)
                 self._conclude()
