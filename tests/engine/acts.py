@@ -146,7 +146,8 @@ class ByPath:
         for above, directory in waiting:
             for name in self.paths.engine.names(directory):
                 node, path = self.paths.child(directory, name)[0], above + os.fsdecode(name)
-                found[path] = None if node.is_directory else self.paths.files.read(node, 0, 1 << 24)
+                is_file = node.kind == stat.S_IFREG
+                found[path] = self.paths.files.read(node, 0, 1 << 20) if is_file else None
                 waiting += [(f"{path}/", node)] * node.is_directory
         return found
 
