@@ -88,6 +88,11 @@ class Process:
         """To the command's process group, by number or as in "SIGINT"."""
         self._talk.signal(_number(signal))
 
+    def foreground(self, signal: int | str | None = None) -> int | None:
+        """The process group that has its terminal, such as a shell's job. `signal` goes there."""
+        with wire.os_errors_translated():
+            return self._talk.foreground(None if signal is None else _number(signal))
+
     def end(self) -> None:
         """Ask all its processes to end, and make them soon after. It does not wait."""
         self._cancel.set()

@@ -97,6 +97,17 @@ class Conversation(Attachment):
             if self._process is not None:
                 self._process.signal(number)
 
+    def foreground(self, number: int | None) -> int | None:
+        if self._size is None:
+            raise UsageError("this process has no terminal")
+        with suppress(_ClosedError, ProcessLookupError), self._borrowed() as keys:
+            # A terminal that nobody has reports 0, which to killpg would mean this process.
+            if (group := os.tcgetpgrp(keys)) > 0:
+                if number is not None:
+                    os.killpg(group, number)
+                return group
+        return None
+
     def close(self) -> None:
         with self._using:
             keys, self._keys = self._keys, None

@@ -184,6 +184,17 @@ def test_a_terminal_takes_keys_a_size_and_a_signal(served):
     assert served.failure("process.write", data="late", **process).code == "failed"
 
 
+def test_a_signal_to_a_terminals_foreground_spares_the_shell(served):
+    script = "sh -c 'echo $$; exec sleep 600'; exit 7"
+    process = served("spawn", argv=["bash", "-mc", script], pty=True, lines=True)
+    job = int(served.notice("process.output")["data"])
+    assert served("process.foreground", **process) == job
+    assert served("process.foreground", signal="SIGKILL", **process) == job
+    assert served("process.wait", **process)["exit_code"] == 7
+    assert served("process.foreground", signal="SIGKILL", **process) is None
+    assert served.failure("process.foreground", **served("spawn", argv=["cat"])).code == "usage"
+
+
 @pytest.mark.thorough
 def test_a_stuck_write_holds_up_only_the_writes_after_it(served):
     process = served("spawn", argv=["sleep", "600"])

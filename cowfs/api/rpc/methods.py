@@ -25,7 +25,7 @@ _OF_A_VIEW = (
     *("review.begin", "review.skip", "review.due", "commit_text", "abort_text"),
     *("export_patch", "export_branch", "check", "requests", "unmount", "drop"),
 )
-_OF_A_PROCESS = ("write", "close_stdin", "resize", "signal", "end", "wait")
+_OF_A_PROCESS = ("write", "close_stdin", "resize", "signal", "foreground", "end", "wait")
 
 Method = Callable[[Request], object]
 

@@ -1,0 +1,34 @@
+import json
+from contextlib import ExitStack
+
+import pytest
+
+from tests.integrations.pi.driver import Pi
+from tests.support import node
+
+
+@pytest.fixture
+def extension(tmp_path_factory):
+    return node.copy_of("pi", tmp_path_factory.getbasetemp() / "clone")
+
+
+@pytest.fixture
+def env(workspace, tmp_path_factory, extension):
+    """With the extension installed: the settings are what `pi install` leaves."""
+    settings = workspace.root / "home/.pi/agent/settings.json"
+    settings.parent.mkdir(parents=True)
+    settings.write_text(json.dumps({"packages": [str(extension)]}))
+    return node.environment(workspace, tmp_path_factory)
+
+
+@pytest.fixture
+def start(project, env):
+    """`start(*options, **variables)` gives a Pi in the project."""
+    with ExitStack() as stack:
+
+        def start(*options, **variables):
+            pi = Pi(project, env | variables, *options)
+            stack.callback(pi.quit)
+            return pi
+
+        yield start

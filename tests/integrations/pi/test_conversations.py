@@ -1,0 +1,48 @@
+"""Each conversation has a view of its own."""
+
+import pytest
+
+from tests.integrations.pi.driver import bash, write
+
+
+@pytest.mark.long
+def test_a_resumed_conversation_has_its_view_and_its_mode(start, cowfs):
+    pi = start()
+    pi.slash("mode tool")
+    pi.task(write("a.txt"), answers=["Skip"])
+    name = pi.status()["name"]
+    pi.quit()
+    assert [(v["name"], v["mounted"]) for v in cowfs.json("list")["views"]] == [(name, False)]
+
+    pi = start("--continue")
+    assert "1 change pending" in pi.told
+    assert pi.status()["name"] == name
+    assert "tool" in pi.slash("mode")
+    pi.task(bash("mv a.txt b.txt"), answers=["Abort"])
+    assert pi.pending() == set()
+    pi.quit()
+    assert "b.txt" in start("--continue").slash("undo")
+
+
+@pytest.mark.long
+def test_a_new_conversation_starts_afresh_and_a_clone_from_its_parent(start, cowfs):
+    pi = start()
+    pi.task(write("parent.txt"), answers=["Skip"])
+    parent = pi.request("get_state")["sessionFile"]
+    pi.request("clone")
+    pi.task(write("child.txt"), answers=["Skip"])
+    assert pi.pending() == {"parent.txt", "child.txt"}
+    pi.request("new_session")
+    assert pi.pending() == set()
+    pi.request("switch_session", sessionPath=parent)
+    assert pi.pending() == {"parent.txt"}
+    assert len(cowfs.json("list")["views"]) == 2
+
+
+@pytest.mark.long
+def test_a_settled_through_view_makes_way_for_the_next(start, project):
+    pi = start(COWFS_MODE="through")
+    pi.task(write("first"), answers=["Commit"])
+    pi.request("new_session")
+    pi.task(write("second"), answers=["Abort"])
+    assert (project / "first").exists() and not (project / "second").exists()

@@ -1,0 +1,42 @@
+"""Node and the agents that scripts/node.sh installs."""
+
+import os
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+from tests.support.unprivileged import CHECKOUT
+
+INTEGRATIONS = CHECKOUT / "integrations"
+_OWN = dict(os.environ)  # A workspace replaces the home, where npm has its settings.
+
+
+def environment(workspace, tmp_path_factory):
+    """The workspace's, with the agents and cowfs on PATH and nothing that reports home."""
+    shared = tmp_path_factory.getbasetemp() / "node"
+    shared.mkdir(exist_ok=True)
+    ordinary = {k: v for k, v in workspace.env.items() if not k.endswith(("_KEY", "_TOKEN"))}
+    return ordinary | {
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), _path()]),
+        "TMPDIR": str(shared),  # The tests share what Node and Pi compile.
+        "PI_OFFLINE": "1",
+        "PI_TELEMETRY": "0",
+        "DSH_TELEMETRY_DISABLED": "1",
+        "npm_config_offline": "true",
+        "npm_config_update_notifier": "false",
+    }
+
+
+def copy_of(name, destination):
+    """As in a fresh clone, where no package lies beside it."""
+    for folder in (name, "client"):
+        shutil.copytree(INTEGRATIONS / folder, destination / folder, dirs_exist_ok=True)
+    return destination / name
+
+
+@cache
+def _path():
+    command = [CHECKOUT / "scripts/node.sh", "printenv", "PATH"]
+    return subprocess.run(command, env=_OWN, stdout=subprocess.PIPE, text=True, check=True).stdout[:-1]
