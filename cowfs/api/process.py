@@ -36,13 +36,15 @@ class Process:
         sinks: Sinks,
         limit: int | None,
         running: "set[Process]",
+        *,
+        takes_input: bool,
     ) -> None:
         if size is not None:
             _check(size)
         unread = self._unread = Unread(limit)
         stdout = sinks.stdout or partial(unread.add, "stdout")
         stderr = sinks.stderr or partial(unread.add, "stderr")
-        talk = self._talk = Conversation((stdout, stderr), size)
+        talk = self._talk = Conversation((stdout, stderr), size, takes_input=takes_input)
         self._cancel = job.deadlines.cancel or threading.Event()
         self._outcome: Executed | BaseException | None = None
         self._lines: deque[Output] = deque()

@@ -63,6 +63,7 @@ class CommandTools(Handle):
         cwd: StrPath = ".",
         env: Mapping[str, str | None] | None = None,
         pty: TerminalSize | bool = False,
+        takes_input: bool = True,
         timeout: float | None = None,
         idle_timeout: float | None = None,
         max_output: int | None = MOST_OUTPUT,
@@ -84,7 +85,9 @@ class CommandTools(Handle):
         env = {**({"TERM": "xterm-256color"} if size else {}), **(env or {})}
         job = self._job(argv, cwd, env, grants, (timeout, idle_timeout, threading.Event()))
         sinks = commands.sinks(on_stdout, on_stderr, on_line)
-        return Process(self.runner, job, size, sinks, max_output, self._processes)
+        return Process(
+            self.runner, job, size, sinks, max_output, self._processes, takes_input=takes_input
+        )
 
     @cached_property
     def runner(self) -> "Runner":

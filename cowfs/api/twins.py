@@ -95,6 +95,7 @@ class AsyncProcess(_Twin[Process]):
     close_stdin = _method(Process.close_stdin)
     resize = _method(Process.resize)
     signal = _method(Process.signal)
+    foreground = _method(Process.foreground)
     end = _method(Process.end)
     read = _method(Process.read)
     read_line = _method(Process.read_line)

@@ -24,13 +24,16 @@ Check = Callable[[], object]
 
 
 class Conversation(Attachment):
-    def __init__(self, sinks: tuple[Sink, Sink], size: TerminalSize | None) -> None:
+    def __init__(
+        self, sinks: tuple[Sink, Sink], size: TerminalSize | None, *, takes_input: bool
+    ) -> None:
         if size is not None and host.SYSTEM == "windows":
             raise UnavailableError("a process cannot have a terminal on Windows")
         super().__init__(sinks=sinks)
         self.begun = threading.Event()
         self.has_started = False
         self._size = size
+        self._takes_input = takes_input
         self._process: Process | None = None
         self._keys: int | None = None
         self._writing = threading.Lock()
@@ -39,6 +42,8 @@ class Conversation(Attachment):
         """Keeps the descriptor open, and is held only briefly."""
 
     def connect(self, relay: Relay, theirs: ExitStack, *, confined: bool) -> tuple[int, int, int]:
+        if self._size is None and not self._takes_input:
+            return super().connect(relay, theirs, confined=confined)
         if self._size is None:
             given, self._keys = os.pipe()
             theirs.callback(os.close, given)

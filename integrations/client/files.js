@@ -35,7 +35,7 @@ export class Files {
   async place(given, { follow = true } = {}) {
     let place = await this.#look(parse(given).root);
     const names = given.slice(place.path.length).split(sep);
-    for (let links = 0, name; (name = names.shift()) !== undefined; ) {
+    for (let links = 0, name; (name = names.shift()) !== undefined;) {
       const parent = place;
       place = await this.#look(join(parent.path, name));
       const target = place.entry?.target;
@@ -61,7 +61,10 @@ export class Files {
     const { inView } = await this.place(path);
     if (inView !== undefined) return inView;
     const { project } = await this.#view.attach();
-    throw new CowfsError(`${path} leads outside ${project}, which is all that the view covers`, "EXDEV");
+    throw new CowfsError(
+      `${path} leads outside ${project}, which is all that the view covers`,
+      "EXDEV",
+    );
   }
 
   /** @param {string} path @returns {Promise<string[]>} */
@@ -146,5 +149,12 @@ async function lstat(path) {
   const target = status.isSymbolicLink() ? await fs.readlink(path) : null;
   const plain = status.isFile() ? "file" : status.isDirectory() ? "directory" : "other";
   const { size, mode, ctimeMs } = status;
-  return { path, type: target ? "symlink" : plain, size, mode, target, version: `${size}-${ctimeMs}` };
+  return {
+    path,
+    type: target ? "symlink" : plain,
+    size,
+    mode,
+    target,
+    version: `${size}-${ctimeMs}`,
+  };
 }

@@ -51,7 +51,11 @@ export class Server {
   /** @param {string} directory */
   constructor(directory) {
     // In a session of its own, so that a Ctrl-C meant for the agent does not end it.
-    this.#child = spawn(program(), ["serve"], { cwd: directory, detached: true, windowsHide: true });
+    this.#child = spawn(program(), ["serve"], {
+      cwd: directory,
+      detached: true,
+      windowsHide: true,
+    });
     let lastWords = "";
     let unfinished = "";
     this.#child.stderr.setEncoding("utf8").on("data", (text) => {

@@ -101,7 +101,7 @@ export class View {
       /** @type {string[]} */
       const warnings = mounted.warnings;
       if (reason && !warnings.some((warning) => warning.includes(reason))) {
-        warnings.push(`the view fell back to ${mode} mode: ${reason}`);
+        warnings.push(`this ${mode} view is a fallback: ${reason}`);
       }
       this.warn(warnings);
       return { ...mounted, server };

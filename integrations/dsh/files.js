@@ -96,7 +96,9 @@ export default class ViewFileSystem extends FileSystem {
       const children = [];
       for (const name of (await files.names(directory)).sort((a, b) => a.localeCompare(b))) {
         const place = await files.place(join(directory, name));
-        const about = place.entry ? described(place.entry) : { type: /** @type {const} */ ("other") };
+        const about = place.entry
+          ? described(place.entry)
+          : { type: /** @type {const} */ ("other") };
         children.push({ name, target: targetOf(place, join(target.displayPath, name)), ...about });
       }
       return children;
@@ -113,7 +115,7 @@ export default class ViewFileSystem extends FileSystem {
     const pieces = this.cowfs.files.pieces(this.processPath(target));
     const decode = decoded(target.displayPath);
     return (async function* () {
-      for (let piece; (piece = (await translating(signal, () => pieces.next())).value); ) {
+      for (let piece; (piece = (await translating(signal, () => pieces.next())).value);) {
         yield decode(piece.data);
       }
       yield decode();
@@ -127,7 +129,10 @@ export default class ViewFileSystem extends FileSystem {
       let size = 0;
       for await (const { data } of this.cowfs.files.pieces(this.processPath(target))) {
         if ((size += data.length) > maxBytes) {
-          throw new FsError(`${target.displayPath} has more than ${maxBytes} bytes`, "FS_TOO_LARGE");
+          throw new FsError(
+            `${target.displayPath} has more than ${maxBytes} bytes`,
+            "FS_TOO_LARGE",
+          );
         }
         pieces.push(data);
       }

@@ -20,7 +20,9 @@ export default class ViewProcesses extends SubprocessRuntime {
   constructor(ctx) {
     super(ctx);
     this.cowfs = cowfsOf(ctx);
-    ctx.effect(() => async () => void (await Promise.all([...this.live].map((each) => each.end()))));
+    ctx.effect(
+      () => async () => void (await Promise.all([...this.live].map((each) => each.end()))),
+    );
   }
 
   /** @type {SubprocessRuntime["resolveExecutable"]} */
@@ -39,8 +41,13 @@ export default class ViewProcesses extends SubprocessRuntime {
   spawn(spec) {
     const { stdio, signal } = spec;
     signal?.throwIfAborted();
-    const outputs = { stdout: output(stdio.stdout, "stdout"), stderr: output(stdio.stderr, "stderr") };
-    const running = this.start(spec, (stream, data) => outputs[stream].sink.write(data));
+    const outputs = {
+      stdout: output(stdio.stdout, "stdout"),
+      stderr: output(stdio.stderr, "stderr"),
+    };
+    // Given a pipe, even an empty one, ripgrep searches that instead of the directory.
+    const input = { takes_input: stdio.stdin !== "ignore" };
+    const running = this.start(spec, (stream, data) => outputs[stream].sink.write(data), input);
     const terminate = () => void running.end();
     signal?.addEventListener("abort", terminate);
     running.over.then(() => {
@@ -49,7 +56,7 @@ export default class ViewProcesses extends SubprocessRuntime {
     });
     const stdin = inputOf(running);
     // A process may end without reading its input.
-    if (stdio.stdin !== "pipe") stdin.on("error", ignore).end(stdio.stdin === "ignore" ? "" : stdio.stdin.data);
+    if (typeof stdio.stdin === "object") stdin.on("error", ignore).end(stdio.stdin.data);
     return {
       pid: NO_PID,
       stdin: stdio.stdin === "pipe" ? stdin : undefined,
@@ -70,8 +77,8 @@ export default class ViewProcesses extends SubprocessRuntime {
   async spawnTerminal(spec) {
     spec.signal?.throwIfAborted();
     const screen = new PassThrough();
-    const size = { rows: spec.rows, columns: spec.cols };
-    const running = this.start(spec, (_, data) => screen.write(data), size);
+    const pty = { rows: spec.rows, columns: spec.cols };
+    const running = this.start(spec, (_, data) => screen.write(data), { pty });
     running.over.then(() => screen.end());
     /** @returns {Promise<number | null>} */
     const foreground = (params = {}) => running.call("foreground", params);
@@ -94,9 +101,12 @@ export default class ViewProcesses extends SubprocessRuntime {
     };
   }
 
-  /** @param {ConstructorParameters<typeof Running> extends [unknown, ...infer Rest] ? Rest : never} how */
-  start(...how) {
-    const running = new Running(this.cowfs, ...how);
+  /**
+   * @param {import("./running.js").Command} command @param {import("./running.js").Sink} sink
+   * @param {import("./running.js").Input} input
+   */
+  start(command, sink, input) {
+    const running = new Running(this.cowfs, command, sink, input);
     this.live.add(running);
     running.over.then(() => this.live.delete(running));
     return running;
@@ -122,6 +132,10 @@ function output(mode, stream) {
 function inputOf(running) {
   return new Writable({
     write: (data, _, done) => void running.write(data).then(() => done(), done),
-    final: (done) => void running.call("close_stdin").then(() => done(), () => done()),
+    final: (done) =>
+      void running.call("close_stdin").then(
+        () => done(),
+        () => done(),
+      ),
   });
 }

@@ -6,6 +6,7 @@ import { changedVariables } from "cowfs-client";
 
 /**
  * @typedef {{ argv: readonly string[], cwd: string, env?: NodeJS.ProcessEnv }} Command
+ * @typedef {{ pty: { rows: number, columns: number } } | { takes_input: boolean }} Input
  * @typedef {(stream: "stdout" | "stderr", data: Buffer) => void} Sink
  * @typedef {import("@deepseek-ai/dsh-subprocess").SubprocessOutcome} Outcome
  */
@@ -18,9 +19,9 @@ export class Running {
 
   /**
    * @param {import("./view.js").Cowfs} cowfs @param {Command} command @param {Sink} sink
-   * @param {{ rows: number, columns: number }} [pty]
+   * @param {Input} input
    */
-  constructor({ view, files }, { argv, cwd, env }, sink, pty) {
+  constructor({ view, files }, { argv, cwd, env }, sink, input) {
     /** @type {PromiseWithResolvers<import("cowfs-client").Ended>} */
     const end = Promise.withResolvers();
     this.started = (async () => {
@@ -28,7 +29,7 @@ export class Running {
         argv,
         cwd: await files.inView(cwd),
         env: changedVariables({ ...scrubbedParentEnv(), ...env }),
-        pty,
+        ...input,
         encoding: "base64",
       };
       const { server, view: handle } = await view.attach();
@@ -40,7 +41,9 @@ export class Running {
       view.warn(warnings);
       if (failure) throw new Error(failure);
       const signal = Object.entries(constants.signals).find(([, each]) => each === number)?.[0];
-      return /** @type {Outcome} */ (signal ? { exitCode: null, signal } : { exitCode, signal: null });
+      return /** @type {Outcome} */ (
+        signal ? { exitCode: null, signal } : { exitCode, signal: null }
+      );
     });
     /** The same, and never rejects. */
     this.over = this.done.then(ignore, ignore);

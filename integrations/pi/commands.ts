@@ -49,7 +49,10 @@ export function registerCommands(pi: ExtensionAPI, conversation: Conversation) {
   const review: Handler = async (words, ctx) => {
     if (words.length) return runVerb(conversation, ctx, ["review", ...words]);
     if (!ctx.hasUI) return runVerb(conversation, ctx, ["diff", "--review"]);
-    if (ctx.mode === "tui" && (await conversation.view.call("diff", { review: true })).changes.length) {
+    if (
+      ctx.mode === "tui" &&
+      (await conversation.view.call("diff", { review: true })).changes.length
+    ) {
       await reviewOnTerminal(conversation, ctx);
       return conversation.tellModel(REVIEWED);
     }
@@ -71,9 +74,17 @@ export function registerCommands(pi: ExtensionAPI, conversation: Conversation) {
   register("status", "Show the view, its pending changes and its checkpoints", showing("status"));
   register("diff", "Show the changes: [FROM] [TO] [--stat] [--review] [PATH...]", diff);
   register("review", "Go through the changes, and keep or drop each", inTurn(review));
-  register("commit", "Keep the changes: [-m TEXT] [--ours|--theirs] [PATH...]", inTurn(showing("commit")));
+  register(
+    "commit",
+    "Keep the changes: [-m TEXT] [--ours|--theirs] [PATH...]",
+    inTurn(showing("commit")),
+  );
   register("abort", "Rewind the changes: [--to CHECKPOINT|--all] [PATH...]", changing("abort"));
-  register("skip", "Decide later; an abort still goes back to the review's start", showing("review", "skip"));
+  register(
+    "skip",
+    "Decide later; an abort still goes back to the review's start",
+    showing("review", "skip"),
+  );
   register("undo", "Reverse the latest commit or abort", changing("undo"));
   register("update", "Merge the project's newer edits into the view", changing("update"));
   register("mode", "Choose when to be asked: task|tool|risky", mode);

@@ -96,7 +96,11 @@ export class Conversation {
     const taints = listed(status.tainted_paths);
     if (taints && taints !== this.#toldTaints) {
       const hint = "/sandbox-abort --keep-outside rewinds everything else";
-      tell(ctx, `cowfs: tainted, since also edited outside the view:\n${taints}\n${hint}`, "warning");
+      tell(
+        ctx,
+        `cowfs: tainted, since also edited outside the view:\n${taints}\n${hint}`,
+        "warning",
+      );
     }
     this.#toldTaints = taints;
     return status;

@@ -63,15 +63,24 @@ export function listing({ files }: Conversation): LsOperations {
   };
 }
 
-export function finding(conversation: Conversation, signal: AbortSignal | undefined): FindOperations {
+export function finding(
+  conversation: Conversation,
+  signal: AbortSignal | undefined,
+): FindOperations {
   const { view, files } = conversation;
   return {
     exists: listing(conversation).exists,
     async glob(pattern, directory, { limit }) {
       const path = await files.inView(directory);
-      const { entries }: { entries: Entry[] } = await view.call("find", { pattern, path, limit }, { signal });
+      const { entries }: { entries: Entry[] } = await view.call(
+        "find",
+        { pattern, path, limit },
+        { signal },
+      );
       const start = path === "." ? 0 : path.length + 1;
-      return entries.map((entry) => join(entry.path.slice(start), entry.type === "directory" ? "/" : ""));
+      return entries.map((entry) =>
+        join(entry.path.slice(start), entry.type === "directory" ? "/" : ""),
+      );
     },
   };
 }

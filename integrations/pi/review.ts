@@ -6,7 +6,8 @@ import type { Conversation } from "./conversation.ts";
 import { changes, listed, printable, tell } from "./screen.ts";
 import { reviewOnTerminal, runVerb } from "./verbs.ts";
 
-export const REVIEWED = "The user reviewed the changes and may have rewound some. Read files again.";
+export const REVIEWED =
+  "The user reviewed the changes and may have rewound some. Read files again.";
 
 export function rewound(report: string): string {
   return `The user changed the files through cowfs:\n${report}`;

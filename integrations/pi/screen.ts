@@ -28,7 +28,8 @@ export function listed(items: string[]): string {
 export function tell(ctx: ExtensionContext, text: string, level: Level = "info") {
   const all = printable(text).split("\n");
   let lines = all.slice(0, MOST_LINES);
-  if (all.length > MOST_LINES) lines.push(`and ${all.length - MOST_LINES} more lines; name fewer paths`);
+  if (all.length > MOST_LINES)
+    lines.push(`and ${all.length - MOST_LINES} more lines; name fewer paths`);
   if (ctx.mode === "tui" && level === "info") lines = lines.map((line) => coloured(ctx, line));
   if (ctx.hasUI) ctx.ui.notify(lines.join("\n"), level);
   else process.stderr.write(`${lines.join("\n")}\n`);

@@ -1,6 +1,10 @@
 // Commands in the view, for the bash tool and for `!`.
 
-import { type BashOperations, type ExtensionAPI, getShellConfig } from "@earendil-works/pi-coding-agent";
+import {
+  type BashOperations,
+  type ExtensionAPI,
+  getShellConfig,
+} from "@earendil-works/pi-coding-agent";
 import { changedVariables, type Ended } from "../client/index.js";
 import type { Conversation } from "./conversation.ts";
 
@@ -17,9 +21,11 @@ export function shell(pi: ExtensionAPI, conversation: Conversation): BashOperati
         stream: true,
         encoding: "base64",
       };
-      const ended: Ended = await view.call("exec", request, { signal, onOutput: onData }).catch((error) => {
-        if (!signal?.aborted) throw error;
-      });
+      const ended: Ended = await view
+        .call("exec", request, { signal, onOutput: onData })
+        .catch((error) => {
+          if (!signal?.aborted) throw error;
+        });
       // Pi knows these two by their wording.
       if (signal?.aborted) throw new Error("aborted");
       if (ended.timed_out) throw new Error(`timeout:${timeout}`);

@@ -25,9 +25,12 @@ export function registerTools(pi: ExtensionAPI, conversation: Conversation) {
   // With these operations a tool never touches a file itself, whichever directory it is given.
   const cwd = process.cwd();
   // Pi's settings go on deciding which tools the model has.
-  const register = (tool: Tool, execute: Execute) => pi.registerTool({ ...tool, execute, defaultActive: false });
+  const register = (tool: Tool, execute: Execute) =>
+    pi.registerTool({ ...tool, execute, defaultActive: false });
   const looking = (tool: Tool, make: (signal?: AbortSignal) => Tool) =>
-    register(tool, (id, input, signal, ...rest) => make(signal).execute(id, input, signal, ...rest));
+    register(tool, (id, input, signal, ...rest) =>
+      make(signal).execute(id, input, signal, ...rest),
+    );
   const changing = (tool: Tool, make: () => Tool) =>
     register({ ...tool, executionMode: "sequential" }, reviewed(conversation, tool.name, make));
 
@@ -62,7 +65,9 @@ function reviewed(conversation: Conversation, name: string, make: () => Tool): E
   return (id, input, signal, onUpdate, ctx) =>
     conversation.inTurn(async () => {
       await conversation.view.call("review.begin", { kind: conversation.mode, label: name });
-      const [outcome] = await Promise.allSettled([make().execute(id, input, signal, onUpdate, ctx)]);
+      const [outcome] = await Promise.allSettled([
+        make().execute(id, input, signal, onUpdate, ctx),
+      ]);
       let news: string | undefined;
       await reporting(ctx, async () => (news = await askIfDue(conversation, ctx, name)));
       if (outcome.status === "rejected") {
@@ -78,6 +83,8 @@ function withoutPreview(tool: Tool): Tool {
   const { renderCall } = tool;
   return {
     ...tool,
-    renderCall: renderCall && ((input, theme, context) => renderCall(input, theme, { ...context, argsComplete: false })),
+    renderCall:
+      renderCall &&
+      ((input, theme, context) => renderCall(input, theme, { ...context, argsComplete: false })),
   };
 }

@@ -14,7 +14,11 @@ export async function runVerb(conversation: Conversation, ctx: ExtensionContext,
   const { status, stdout, stderr } = await conversation.view.command(words);
   const printed = (stdout + stderr.replace(SLASHED, "`/sandbox-$1")).trimEnd();
   // Pi labels an error itself.
-  tell(ctx, printed.replace(/^error: /, "") || "no changes", status > 1 || /^error: /.test(stderr) ? "error" : "info");
+  tell(
+    ctx,
+    printed.replace(/^error: /, "") || "no changes",
+    status > 1 || /^error: /.test(stderr) ? "error" : "info",
+  );
   return status === 0 ? stdout.trimEnd() : undefined;
 }
 
@@ -30,5 +34,6 @@ export async function reviewOnTerminal(conversation: Conversation, ctx: Extensio
     done(review.status);
     return { render: () => [], invalidate: () => {} };
   });
-  if (status !== 0) tell(ctx, "cowfs: the review left changes pending; see /sandbox-status", "warning");
+  if (status !== 0)
+    tell(ctx, "cowfs: the review left changes pending; see /sandbox-status", "warning");
 }

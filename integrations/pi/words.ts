@@ -16,7 +16,8 @@ export function split(text: string): string[] {
 
 /** Makes `--from` and `--to` of the checkpoints that come before any path. */
 export function withCheckpoints(words: string[], names: string[]): string[] {
-  const flags = ["--from", "--to"];
+  const given = words.map((word) => word.split("=")[0].replace("--review", "--from"));
+  const flags = ["--from", "--to"].filter((flag) => !given.includes(flag));
   return words.map((word, index) => {
     const isValue = ["--from", "--to"].includes(words[index - 1]);
     if (isValue || (word.startsWith("-") && word !== "--")) return word;

@@ -195,6 +195,12 @@ def test_a_signal_to_a_terminals_foreground_spares_the_shell(served):
     assert served.failure("process.foreground", **served("spawn", argv=["cat"])).code == "usage"
 
 
+@pytest.mark.parametrize(("takes_input", "kind"), [(True, "-p"), (False, "-c")])
+def test_a_process_that_takes_no_input_gets_no_pipe(served, takes_input, kind):
+    process = served("spawn", argv=["test", kind, "/dev/stdin"], takes_input=takes_input)
+    assert served("process.wait", **process)["exit_code"] == 0
+
+
 @pytest.mark.thorough
 def test_a_stuck_write_holds_up_only_the_writes_after_it(served):
     process = served("spawn", argv=["sleep", "600"])

@@ -7,9 +7,13 @@ import sys
 from functools import cache
 from pathlib import Path
 
+import pytest
+
 from tests.support.unprivileged import CHECKOUT
 
 INTEGRATIONS = CHECKOUT / "integrations"
+PATIENT = pytest.mark.timeout(600)
+"""The first test to need them waits for the agents' installation."""
 _OWN = dict(os.environ)  # A workspace replaces the home, where npm has its settings.
 
 
@@ -39,4 +43,4 @@ def copy_of(name, destination):
 @cache
 def _path():
     command = [CHECKOUT / "scripts/node.sh", "printenv", "PATH"]
-    return subprocess.run(command, env=_OWN, stdout=subprocess.PIPE, text=True, check=True).stdout[:-1]
+    return subprocess.check_output(command, env=_OWN, text=True).removesuffix("\n")

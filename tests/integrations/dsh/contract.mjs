@@ -28,12 +28,21 @@ async function files(fs) {
   await fails(edit("b", "x"), "FS_AMBIGUOUS_EDIT");
   await fails(edit("z", "x"), "FS_EDIT_NOT_FOUND");
   await edit("a\nb", "$&\nB", made);
-  assert.equal(Buffer.from(await fs.readBytes(target, undefined, 99)).toString(), "\ufeff$&\r\nB\r\nb\nc\n");
+  assert.equal(
+    Buffer.from(await fs.readBytes(target, undefined, 99)).toString(),
+    "\ufeff$&\r\nB\r\nb\nc\n",
+  );
   await fails(edit("c", "x", made), "FS_STALE_VERSION");
-  await fails(fs.writeText(target, "", { kind: "replaceIfVersion", version: made.version }), "FS_STALE_VERSION");
+  await fails(
+    fs.writeText(target, "", { kind: "replaceIfVersion", version: made.version }),
+    "FS_STALE_VERSION",
+  );
   await fails(fs.readBytes(target, undefined, 3), "FS_TOO_LARGE");
   await fails(fs.readText(target, AbortSignal.abort()), "FS_ABORTED");
-  await fails(fs.writeText(target, "", undefined, undefined, { mode: "read-only" }), "FS_SANDBOX_DENIED");
+  await fails(
+    fs.writeText(target, "", undefined, undefined, { mode: "read-only" }),
+    "FS_SANDBOX_DENIED",
+  );
   await fails(fs.writeText(await fs.resolve("../outside"), ""), "FS_PERMISSION_DENIED");
   assert.equal((await fs.writeText(target, "\0")).before, "$&\nB\nb\nc\n");
   await fails(fs.readText(target), "FS_NOT_TEXT");
@@ -45,7 +54,13 @@ async function processes(fs, subprocess) {
   const small = { maxBytes: 4, spill: { maxBytes: 1 << 20 } };
   const start = (argv, stdio, more) => {
     const usual = { stdin: "ignore", stdout: small, stderr: small };
-    return subprocess.spawn({ argv, cwd: process.cwd(), graceMs: 100, stdio: { ...usual, ...stdio }, ...more });
+    return subprocess.spawn({
+      argv,
+      cwd: process.cwd(),
+      graceMs: 100,
+      stdio: { ...usual, ...stdio },
+      ...more,
+    });
   };
   const sh = (script, ...rest) => start(["sh", "-c", script], ...rest);
 
@@ -55,9 +70,15 @@ async function processes(fs, subprocess) {
   assert.equal(link.targetKey, src.targetKey);
   assert.equal((await fs.lstat("link")).type, "symlink");
   const children = await fs.listDir(link);
-  assert.deepEqual(children.map(({ name, type }) => `${name} ${type}`), ["app.py file", "lib.py file"]);
+  assert.deepEqual(
+    children.map(({ name, type }) => `${name} ${type}`),
+    ["app.py file", "lib.py file"],
+  );
   assert.ok(fs.contains(src, children[0].target) && !fs.contains(children[0].target, src));
-  assert.equal(await subprocess.resolveExecutable("tool", { PATH: process.cwd() }), `${process.cwd()}/tool`);
+  assert.equal(
+    await subprocess.resolveExecutable("tool", { PATH: process.cwd() }),
+    `${process.cwd()}/tool`,
+  );
   await assert.rejects(subprocess.resolveExecutable(`${process.cwd()}/README.md`));
   await assert.rejects(start(["no-such-program"]).done, /no-such-program/);
   await assert.rejects(sh("true", {}, { cwd: "/" }).done, /leads outside/);
@@ -71,7 +92,11 @@ async function processes(fs, subprocess) {
   assert.equal(copying.collected.stdout.readFrom(numbers.length - 2).text, "9\n");
 
   const env = { GIVEN: "yes" };
-  const piped = sh('echo "$GIVEN[$SERVICE_PASSWORD]"; cat', { stdin: "pipe", stdout: "pipe" }, { env });
+  const piped = sh(
+    'echo "$GIVEN[$SERVICE_PASSWORD]"; cat',
+    { stdin: "pipe", stdout: "pipe" },
+    { env },
+  );
   piped.stdin.end("typed");
   assert.equal(await text(piped.stdout), "yes[]\ntyped");
 
@@ -83,7 +108,13 @@ async function processes(fs, subprocess) {
 }
 
 async function terminal(subprocess) {
-  const spec = { argv: ["bash", "--norc", "-i"], cwd: process.cwd(), rows: 7, cols: 99, graceMs: 100 };
+  const spec = {
+    argv: ["bash", "--norc", "-i"],
+    cwd: process.cwd(),
+    rows: 7,
+    cols: 99,
+    graceMs: 100,
+  };
   const shell = await subprocess.spawnTerminal(spec);
   const screen = shell.output[Symbol.asyncIterator]();
   const converse = async (keys, pattern) => {

@@ -9,10 +9,17 @@ export function apply(ctx) {
 
   class Scripted extends LlmAdapter {
     async *stream({ messages }) {
-      const results = messages.flatMap(({ content }) => content).filter(({ type }) => type === "tool-result");
+      const results = messages
+        .flatMap(({ content }) => content)
+        .filter(({ type }) => type === "tool-result");
       const [name, input] = calls[results.length] ?? [];
       const block = name
-        ? { type: "tool-call", id: `call-${results.length}`, name, arguments: JSON.stringify(input) }
+        ? {
+            type: "tool-call",
+            id: `call-${results.length}`,
+            name,
+            arguments: JSON.stringify(input),
+          }
         : { type: "text", text: JSON.stringify(results) };
       yield { type: "block-start", index: 0, blockType: block.type };
       yield { type: "block-end", index: 0, block };

@@ -10,6 +10,8 @@ import pytest
 from tests.support import node
 from tests.support.snapshot import assert_same, snapshot
 
+pytestmark = node.PATIENT
+
 HERE = Path(__file__).parent
 
 

@@ -3,7 +3,10 @@
 import { fauxAssistantMessage, fauxProvider, fauxToolCall } from "@earendil-works/pi-ai";
 
 export default function (pi) {
-  const model = fauxProvider({ provider: "scripted", models: [{ id: "model", input: ["text", "image"] }] });
+  const model = fauxProvider({
+    provider: "scripted",
+    models: [{ id: "model", input: ["text", "image"] }],
+  });
   pi.registerProvider(model.provider);
   pi.on("before_agent_start", ({ prompt }) => {
     const turns = JSON.parse(prompt).map((calls) =>

@@ -3,6 +3,9 @@
 import pytest
 
 from tests.integrations.pi.driver import bash, write
+from tests.support import node
+
+pytestmark = node.PATIENT
 
 
 @pytest.mark.long
@@ -46,3 +49,25 @@ def test_a_settled_through_view_makes_way_for_the_next(start, project):
     pi.request("new_session")
     pi.task(write("second"), answers=["Abort"])
     assert (project / "first").exists() and not (project / "second").exists()
+
+
+@pytest.mark.long
+@pytest.mark.root
+def test_without_fuse_the_person_is_told_of_the_copy(start, project):
+    program = project.parent / "cowfs-without-fuse"
+    hiding = 'mount --bind /dev/null /dev/fuse && exec cowfs "$@"'
+    program.write_text(f"#!/bin/sh\nexec unshare --mount sh -c '{hiding}' sh \"$@\"\n")
+    program.chmod(0o755)
+    pi = start(COWFS_PROGRAM=str(program))
+    told, status = pi.told, pi.status()
+    assert status["mode"] == "copy"
+    assert told.count(status["fallback_reason"]) == 1
+    pi.task(write(project / "a"), bash(f"cp a {project}/b"), answers=["Skip"])
+    assert pi.pending() == {"a", "b"}
+    assert not (project / "b").exists()
+    pi.quit()
+
+    pi = start("--continue", COWFS_PROGRAM=str(program))
+    assert pi.told.count(status["fallback_reason"]) == 1
+    pi.slash("commit")
+    assert (project / "b").read_text() == "new\n"

@@ -5,9 +5,12 @@ import json
 import pytest
 
 from tests.integrations.pi.driver import SCRIPTED, bash, call, edit, script, write
+from tests.support import node
 from tests.support.cli import Cli
 from tests.support.snapshot import assert_same, snapshot
 from tests.support.terminal import Terminal
+
+pytestmark = node.PATIENT
 
 THREE_CALLS = (write("one.txt"), edit("src/app.py", "app", "two"), bash("rm README.md"))
 
@@ -61,6 +64,7 @@ def test_slash_commands_take_paths_and_flags(start, project):
     assert paths(f"{second} --json") == {"$(x)", "src/app.py"}
     assert paths(f"--json {second} {third}") == {"$(x)"}
     assert paths(f"baseline --to {third} --json two\\ words") == {"two words"}
+    assert paths(f"--from {second} {third} --json") == {"$(x)"}
     assert "checkpoint" in pi.slash("diff 999")
     assert "open review" in pi.slash("skip")
     review = pi.status()["review"]

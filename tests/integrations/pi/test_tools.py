@@ -10,8 +10,11 @@ from pathlib import Path
 import pytest
 
 from tests.integrations.pi.driver import ALL_TOOLS, SCRIPTED, bash, call, edit, script, write
+from tests.support import node
 from tests.support.snapshot import assert_same, snapshot
 from tests.support.waiting import comes_true
+
+pytestmark = node.PATIENT
 
 PIXEL = "R0lGODlhAQABAIAAAP///wAAACH5BAEAAAAALAAAAAABAAEAAAICRAEAOw=="
 
