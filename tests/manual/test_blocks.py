@@ -39,6 +39,8 @@ ELSEWHERE = {
     "docs/benchmarks.md": "test_benchmark_commands_are_understood",
     "docs/performance.md": "test_benchmark_commands_are_understood",
     "docs/containers.md: podman": "test_container_block_runs",
+    "integrations/dsh": "tests/integrations/dsh, with the real program",
+    "integrations/pi": "tests/integrations/pi, with the real program",
     "integrations/claude": "tests/integrations/test_claude.py, with the real program",
 }
 

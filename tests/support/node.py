@@ -33,11 +33,11 @@ def environment(workspace, tmp_path_factory):
     }
 
 
-def copy_of(name, destination):
-    """As in a fresh clone, where no package lies beside it."""
+def clone(name, root):
+    """That plug-in as it is in a fresh clone, where no package lies beside it."""
     for folder in (name, "client"):
-        shutil.copytree(INTEGRATIONS / folder, destination / folder, dirs_exist_ok=True)
-    return destination / name
+        shutil.copytree(INTEGRATIONS / folder, root / "integrations" / folder, dirs_exist_ok=True)
+    return root
 
 
 @cache

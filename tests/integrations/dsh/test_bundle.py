@@ -7,22 +7,21 @@ from pathlib import Path
 
 import pytest
 
+from tests.manual import pages
 from tests.support import node
 from tests.support.snapshot import assert_same, snapshot
 
 pytestmark = node.PATIENT
 
 HERE = Path(__file__).parent
+INSTALLING, SETTLING = (b.code for b in pages.blocks("sh") if b.page.startswith("integrations/dsh"))
 
 
 class Dsh:
     def __init__(self, project, env):
-        self._project, self._env = project, env
+        self._project, self.env = project, env
         self._profile = Path(env["HOME"], ".dsh/profiles/headless")
         self.said = ""
-
-    def install(self, bundle):
-        self.run("plugin", "--profile", "headless", "add", f"file:{bundle}")
         for plugin in HERE.glob("*.mjs"):
             shutil.copy(plugin, self._profile)
 
@@ -39,7 +38,7 @@ class Dsh:
         done = subprocess.run(
             ["dsh", *arguments],
             cwd=self._project,
-            env=self._env | variables,
+            env=self.env | variables,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -51,16 +50,16 @@ class Dsh:
 
 @pytest.fixture
 def dsh(workspace, project, tmp_path_factory):
-    dsh = Dsh(project, node.environment(workspace, tmp_path_factory))
-    dsh.install(node.copy_of("dsh", workspace.root / "clone"))
-    return dsh
+    env = node.environment(workspace, tmp_path_factory)
+    workspace.sh(node.clone("dsh", workspace.root / "clone"), INSTALLING, env)
+    return Dsh(project, env)
 
 
 def bash(command):
     return "bash", {"command": command, "description": "a command"}
 
 
-def test_tools_work_in_a_view_that_the_next_run_finds(dsh, project, cowfs):
+def test_tools_work_in_a_view_that_the_next_run_finds(dsh, workspace, project, cowfs):
     before = snapshot(project)
     app = str(project / "src/app.py")
     results = dsh.task(
@@ -77,7 +76,7 @@ def test_tools_work_in_a_view_that_the_next_run_finds(dsh, project, cowfs):
 
     cowfs("unmount")
     assert "APP" in dsh.task(("read", {"file_path": "shell.txt"}))[0]
-    cowfs("--view", "dsh", "commit")
+    assert "+APP" in workspace.sh(project, SETTLING, dsh.env)
     assert (project / "shell.txt").read_text() == "needle\nAPP\n"
 
 
@@ -131,3 +130,5 @@ def test_without_cowfs_dsh_does_not_start(dsh, project):
     dsh.task(bash("touch a"), COWFS_PROGRAM=str(project / "absent"), code=1)
     assert "cowfs cannot be reached" in dsh.said
     assert_same(before, snapshot(project))
+    dsh.run("plugin", "--profile", "headless", "remove", "cowfs-dsh")
+    assert "cowfs-files" not in dsh.run("--profile", "headless", "--dump-config")

@@ -8,16 +8,16 @@ from tests.support import node
 
 
 @pytest.fixture
-def extension(tmp_path_factory):
-    return node.copy_of("pi", tmp_path_factory.getbasetemp() / "clone")
+def clone(tmp_path_factory):
+    return node.clone("pi", tmp_path_factory.getbasetemp() / "clone")
 
 
 @pytest.fixture
-def env(workspace, tmp_path_factory, extension):
+def env(workspace, tmp_path_factory, clone):
     """With the extension installed: the settings are what `pi install` leaves."""
     settings = workspace.root / "home/.pi/agent/settings.json"
     settings.parent.mkdir(parents=True)
-    settings.write_text(json.dumps({"packages": [str(extension)]}))
+    settings.write_text(json.dumps({"packages": [str(clone / "integrations/pi")]}))
     return node.environment(workspace, tmp_path_factory)
 
 

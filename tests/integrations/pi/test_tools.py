@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.integrations.pi.driver import ALL_TOOLS, SCRIPTED, bash, call, edit, script, write
+from tests.manual import pages
 from tests.support import node
 from tests.support.snapshot import assert_same, snapshot
 from tests.support.waiting import comes_true
@@ -81,15 +82,15 @@ def test_without_cowfs_every_tool_fails(start, project):
 
 
 @pytest.mark.long
-def test_pi_install_and_print_mode(workspace, project, env, extension, cowfs):
+def test_the_readmes_installation_works_in_print_mode(workspace, project, env, clone, cowfs):
     (workspace.root / "home/.pi/agent/settings.json").unlink()
-
-    def pi(*arguments):
-        streams = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
-        return subprocess.run(["pi", *arguments], cwd=project, env=env, check=True, **streams)
-
-    pi("install", extension)
-    done = pi(*SCRIPTED, "-p", script(write("a.txt"), call("ls")))
+    [installing] = [
+        block for block in pages.blocks("sh") if block.page.startswith("integrations/pi")
+    ]
+    workspace.sh(clone, installing.code, env)
+    argv = ["pi", *SCRIPTED, "-p", script(write("a.txt"))]
+    streams = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+    done = subprocess.run(argv, cwd=project, env=env, check=True, **streams)
     assert done.stdout == "finished\n"
     assert not (project / "a.txt").exists()
     [view] = cowfs.json("list")["views"]
@@ -97,6 +98,9 @@ def test_pi_install_and_print_mode(workspace, project, env, extension, cowfs):
     assert f"`cowfs --view {view['name']} diff`" in done.stderr
     cowfs("--view", view["name"], "commit")
     assert (project / "a.txt").read_text() == "new\n"
+    assert "integrations/pi" not in workspace.sh(
+        clone, "pi remove ./integrations/pi >&2; pi list", env
+    )
 
 
 @pytest.mark.long
