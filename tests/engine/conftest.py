@@ -129,6 +129,6 @@ def bench(tmp_path):
 @pytest.fixture(params=["same-filesystem", "other-filesystem"])
 def any_bench(request, tmp_path):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
-        assert os.stat(elsewhere).st_dev != tmp_path.stat().st_dev
         near = request.param == "same-filesystem"
+        assert near or os.stat(elsewhere).st_dev != tmp_path.stat().st_dev
         yield from _bench(tmp_path, tmp_path if near else Path(elsewhere))

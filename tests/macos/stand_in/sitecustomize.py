@@ -37,11 +37,8 @@ if os.environ.get("STAND_IN_STRICT"):
     import linux_only
 
     linux_only.remove()
+    sys.modules["cowfs_linux"] = None
 
 from cowfs_macos.running import keeper  # noqa: E402
 
 keeper._OF_THE_LOADER += ("LD_PRELOAD",)
-if "STAND_IN_SANDBOX_EXEC" in os.environ:
-    from cowfs_macos.running import seatbelt
-
-    seatbelt.PROGRAM = os.environ["STAND_IN_SANDBOX_EXEC"]
