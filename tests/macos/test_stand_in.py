@@ -52,9 +52,9 @@ def python(tmp_path_factory):
 
 @pytest.fixture
 def passes(python):
-    def run(*arguments, strict=False):
-        # Like APFS, and unlike ext4, tmpfs gives no inode number out twice.
-        with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+    # Like APFS, and unlike ext4, tmpfs gives no inode number out twice.
+    def run(*arguments, strict=False, within="/dev/shm"):
+        with tempfile.TemporaryDirectory(dir=within) as scratch:
             options = ["-q", "-p", "no:cacheprovider", f"--basetemp={scratch}/tests"]
             print(python("-m", "pytest", *options, *arguments, strict=strict))
 
@@ -68,7 +68,7 @@ def test_every_module_imports_without_the_names_that_only_linux_has(python):
 
 
 def test_the_tests_for_macos_pass(passes):
-    passes("tests/macos/system", strict=True)
+    passes("tests/macos/system", strict=True, within=None)
 
 
 def test_random_histories_end_as_in_a_plain_directory(passes):

@@ -28,3 +28,5 @@ def remove():
         for known in dir(module):
             if any(fnmatchcase(known, pattern) for pattern in patterns.split()):
                 delattr(module, known)
+        if hasattr(module, "__all__"):
+            module.__all__ = [known for known in module.__all__ if hasattr(module, known)]

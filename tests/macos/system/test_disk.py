@@ -69,9 +69,9 @@ def test_a_socket_is_followed_through_a_rename_and_never_taken_for_its_successor
     entries.rename(root, b"socket", root, b"moved", entries.NOREPLACE)
     entries.link(fd, root, b"linked")
     assert attributes.status(fd).st_nlink == 2
-    entries.unlink(root, b"moved")
+    keep(entries.create(root, b"successor", 0o600))
+    entries.rename(root, b"successor", root, b"moved")
     entries.unlink(root, b"linked")
-    keep(entries.create(root, b"moved", 0o600))
     gone = attributes.status(fd)
     assert (stat.S_ISSOCK(gone.st_mode), gone.st_nlink, gone.st_mtime_ns > 0) == (True, 0, True)
     assert code_of(attributes.set_mode, fd, 0) == errno.ESTALE
@@ -107,7 +107,7 @@ def test_an_ordinary_user_settles_what_is_closed(tmp_path, ordinary_user, mode):
             str(project), store, commons=commons, uid="a", name="a", create=True
         )
     try:
-        with view.engine as engine:
+        with (engine := view.engine):
             directory = engine.lookup(engine.root, b"closed")[0]
             engine.files.write(engine.lookup(directory, b"file")[0], 0, b"new", 1)
         assert [change.path for change in view.diff()] == ["closed/file"]

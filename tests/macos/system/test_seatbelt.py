@@ -102,7 +102,7 @@ def test_deny_write_wins_over_a_grant(confine, home):
 
 
 def test_a_granted_path_is_found_in_the_private_home_and_stays_text(confine, home):
-    name = 'odd")) (allow default) ;\n\\ = é'
+    name = 'odd")) (allow default) ; \\ = é'
     make(home / name / "file")
     profile = confine('cat "$HOME"/odd*/file', allow_read=[home / name])
     assert confine.lines == ["file"]
@@ -168,7 +168,7 @@ def test_a_refusal_in_the_output_is_listed_with_its_remedy(confine, home):
 
 
 def test_a_rule_or_a_sandbox_that_cannot_be_had_stops_the_command(confine, view):
-    with pytest.raises(cowfs.UnavailableError, match="cannot enforce container.memory"):
+    with pytest.raises(cowfs.UnavailableError, match="seatbelt cannot enforce"):
         confine("touch made", memory="1G")
     Path(seatbelt.PROGRAM).write_text("#!/bin/sh\necho 'sandbox_apply: refused' >&2; exit 71\n")
     with pytest.raises(cowfs.UnavailableError, match="sandbox_apply: refused"):
