@@ -3,6 +3,8 @@
 import errno
 import os
 import stat
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -32,18 +34,19 @@ def root(tmp_path, keep):
 
 
 @pytest.fixture
-def ordinary_user(tmp_path):
-    if os.geteuid():
-        yield
-        return
-    for above in tmp_path.parents[:2]:
-        above.chmod(0o711)
-    os.chown(tmp_path, NOBODY, NOBODY)
-    os.setegid(NOBODY)
-    os.seteuid(NOBODY)
-    yield
-    os.seteuid(0)
-    os.setegid(0)
+def users():
+    """A directory of an ordinary user's, which this process is until the test ends."""
+    is_root = not os.geteuid()
+    if is_root:
+        os.setegid(NOBODY)
+        os.seteuid(NOBODY)
+    try:
+        with tempfile.TemporaryDirectory(dir="/tmp") as made:
+            yield Path(made)
+    finally:
+        if is_root:
+            os.seteuid(0)
+            os.setegid(0)
 
 
 def code_of(call, *arguments):
@@ -78,10 +81,11 @@ def test_a_socket_is_followed_through_a_rename_and_never_taken_for_its_successor
     assert stat.S_IMODE(entries.status(root, b"moved").st_mode) == 0o600
 
 
-def test_a_closed_directory_can_be_entered_once_it_is_eased(tmp_path, ordinary_user, root, keep):
-    (tmp_path / "closed").mkdir()
-    (tmp_path / "closed/inner").touch()
-    (tmp_path / "closed").chmod(0)
+def test_a_closed_directory_can_be_entered_once_it_is_eased(users, keep):
+    root = keep(entries.open_root(str(users)))
+    (users / "closed").mkdir()
+    (users / "closed/inner").touch()
+    (users / "closed").chmod(0)
     fd = keep(entries.open_entry(root, b"closed", entries.LOCATE))
     assert code_of(entries.status, fd, b"inner") == code_of(entries.names, fd) == errno.EACCES
     attributes.set_mode(fd, 0o100)
@@ -92,17 +96,17 @@ def test_a_closed_directory_can_be_entered_once_it_is_eased(tmp_path, ordinary_u
 
 
 @pytest.mark.parametrize("mode", ["through", "private"])
-def test_an_ordinary_user_settles_what_is_closed(tmp_path, ordinary_user, mode):
-    project, store = tmp_path / "project", str(tmp_path / "store")
+def test_an_ordinary_user_settles_what_is_closed(users, mode):
+    project, store = users / "project", str(users / "store")
     (project / "closed").mkdir(parents=True)
     (project / "closed/file").write_text("old")
     (project / "closed/file").chmod(0)
     (project / "closed").chmod(0)
-    (tmp_path / "commons").mkdir()
+    (users / "commons").mkdir()
     if mode == "through":
         view = ThroughWorkspace(str(project), store, create=True)
     else:
-        commons = str(tmp_path / "commons")
+        commons = str(users / "commons")
         view = PrivateWorkspace(
             str(project), store, commons=commons, uid="a", name="a", create=True
         )
