@@ -9,6 +9,8 @@ from cowfs.service.registry import Record
 from cowfs.service.system import processes
 
 _ENGINE_PACKAGES = ("cowfs.disk", "cowfs.store", "cowfs.engine", "cowfs.review")
+_NOT_EVERYWHERE = ("cowfs.disk.libc", "cowfs.disk.posix")
+"""The disk layer has imported these, on the systems that use them."""
 
 
 def prepare(record: Record) -> None:
@@ -34,7 +36,8 @@ def _import_everything() -> None:
     importlib.import_module("cowfs.service.daemon")
     for name in _ENGINE_PACKAGES:
         for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
-            importlib.import_module(module.name)
+            if module.name not in _NOT_EVERYWHERE:
+                importlib.import_module(module.name)
 
 
 def _stay_out_of(mountpoint: str) -> None:

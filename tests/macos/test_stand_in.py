@@ -62,7 +62,7 @@ def passes(python):
 
 
 def test_every_module_imports_without_the_names_that_only_linux_has(python):
-    of_linux = ["cowfs.disk.libc", "cowfs_macos.fuse.linux"]
+    of_linux = ["cowfs.disk.libc"]
     imported = python("-c", _EVERY_MODULE, *of_linux, strict=True).split()
     assert {"cowfs.service.daemon", "cowfs_macos.running.seatbelt"} < set(imported)
 

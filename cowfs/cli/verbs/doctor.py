@@ -8,11 +8,12 @@ from argparse import ArgumentParser, Namespace
 from msgspec import Struct
 
 import cowfs
+from cowfs import host
 from cowfs.cli.console import Stream
 from cowfs.cli.context import Context
 from cowfs.service.registry import Registry
 from cowfs.service.running import abilities
-from cowfs_linux import mounts, watch
+from cowfs.service.system import mounts
 
 
 class Finding(Struct, frozen=True):
@@ -33,7 +34,7 @@ def run(context: Context, options: Namespace) -> None:
     findings = [
         Finding("cowfs", True, f"{versions} {system.release}"),
         _mounting(),
-        _watching(),
+        *([_watching()] if host.SYSTEM == "linux" else []),
         _state(context.state_dir),
     ]
     isolations = abilities.survey()
@@ -82,6 +83,8 @@ def _mounting() -> Finding:
 
 
 def _watching() -> Finding:
+    from cowfs_linux import watch
+
     watcher = watch.available()
     if watcher != "none":
         return Finding("watching", True, f"outside edits are followed with {watcher}")

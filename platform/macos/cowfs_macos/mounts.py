@@ -15,7 +15,7 @@ from cowfs_macos import darwin
 SOURCE = "cowfs"
 """The `fsname` of a mount, by which the table tells it from others."""
 
-_MACFUSE = "/Library/Filesystems/macfuse.fs"
+MACFUSE = "/Library/Filesystems/macfuse.fs"
 _STATFS = struct.Struct("=48xi20x16s1024s1024s32x")  # device, type, mountpoint, source
 _MNT_NOWAIT, _MNT_FORCE = 2, 0x80000
 _SPARE_MOUNTS = 8
@@ -33,7 +33,7 @@ class Mount(NamedTuple):
 
 
 def require_fuse() -> None:
-    if not os.path.isdir(_MACFUSE):
+    if not os.path.isdir(MACFUSE):
         raise UnavailableError(
             "macFUSE is not installed",
             hint="run `brew install --cask macfuse`, and allow its extension in System Settings",

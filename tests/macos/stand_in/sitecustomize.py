@@ -3,6 +3,7 @@
 import os
 import select
 import sys
+import types
 
 from cowfs import host
 
@@ -39,6 +40,20 @@ if os.environ.get("STAND_IN_STRICT"):
     linux_only.remove()
     sys.modules["cowfs_linux"] = None
 
+from cowfs_macos import mounts  # noqa: E402
+from cowfs_macos.fuse import dialects  # noqa: E402
 from cowfs_macos.running import keeper  # noqa: E402
 
+
+def _operations(paths, context):
+    from cowfs_macos.fuse.operations import Operations
+
+    return Operations(paths, dialects.LINUX, context)
+
+
 keeper._OF_THE_LOADER += ("LD_PRELOAD",)
+# Linux's libfuse 2 stands in for macFUSE. Only root can unmount as macOS does.
+dialects.HERE = dialects.LINUX
+sys.modules["cowfs_macos.fuse.linux"] = types.SimpleNamespace(LinuxOperations=_operations)
+if os.geteuid() == 0:
+    mounts.MACFUSE = "/"

@@ -9,8 +9,14 @@ from cowfs import host
 
 if host.SYSTEM != "macos":
     collect_ignore_glob = ["test_*.py"]
-elif sys.platform != "darwin":
-    collect_ignore = ["test_sandbox_exec.py"]
+else:
+    from cowfs_macos.mounts import MACFUSE
+
+    _HAS = {
+        "test_sandbox_exec.py": sys.platform == "darwin",
+        "test_mount.py": os.path.isdir(MACFUSE),
+    }
+    collect_ignore = [name for name, is_possible in _HAS.items() if not is_possible]
 
 
 @pytest.fixture
