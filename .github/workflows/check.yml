@@ -95,6 +95,7 @@ jobs:
           name: sdist-and-pure-wheel
           path: dist
       - run: pip install "$(echo dist/*.whl)[macos]" pytest pytest-timeout
+      - run: pytest tests/macos/system
       - run: cowfs demo
         working-directory: ${{ runner.temp }}
 

@@ -25,7 +25,8 @@ del select.epoll
 for package in (cowfs, cowfs_macos):
     for found in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
         if found.name not in sys.argv and not found.name.endswith("__main__"):
-            print(importlib.import_module(found.name).__name__)
+            importlib.import_module(found.name)
+            print(found.name)
 """
 
 

@@ -53,7 +53,7 @@ def allocate(fd: int, mode: int, offset: int, length: int) -> None:
         raise darwin.failure(errno.EINVAL)
     size, end = os.fstat(fd).st_size, offset + length
     if mode & (PUNCH_HOLE | ZERO_RANGE):
-        _punch(fd, offset, min(end, size))
+        _zero(fd, offset, end, size)
     if end > size and not mode & PUNCH_HOLE:
         _preallocate(fd, end - size)
         if not mode & KEEP_SIZE:
@@ -79,22 +79,30 @@ def clear(fd: int, offset: int, length: int) -> None:
     allocate(fd, PUNCH_HOLE | KEEP_SIZE, offset, length)
 
 
-def _punch(fd: int, start: int, end: int) -> None:
-    """Only whole blocks can be a hole."""
+def _zero(fd: int, start: int, end: int, size: int) -> None:
+    """Only whole blocks can be a hole. The file's last may reach beyond its end."""
     block = os.statvfs(fd).f_frsize
-    low, high = start + -start % block, end - end % block
-    rest = [(start, end)]
-    if low < high:
-        try:
-            fcntl.fcntl(fd, _F_PUNCHHOLE, _HOLE.pack(low, high - low))
+    low, end = start + -start % block, min(end, size + -size % block)
+    for high in (end - end % block, size - size % block):
+        if low < high <= end and _punch(fd, low, high):
             rest = [(start, low), (high, end)]
-        except OSError as error:
-            if error.errno not in darwin.UNSUPPORTED:
-                raise
+            break
+    else:
+        rest = [(start, end)]
     for edge in rest:
         for first, last, is_data in list(segments(fd, *edge)):
             if is_data:
                 write_zeros(fd, first, last)
+
+
+def _punch(fd: int, start: int, end: int) -> bool:
+    try:
+        fcntl.fcntl(fd, _F_PUNCHHOLE, _HOLE.pack(start, end - start))
+    except OSError as error:
+        if error.errno not in darwin.UNSUPPORTED:
+            raise
+        return False
+    return True
 
 
 def seek(fd: int, offset: int, whence: int) -> int:
