@@ -55,7 +55,7 @@ def test_a_settled_through_view_makes_way_for_the_next(start, project):
 @pytest.mark.root
 def test_without_fuse_the_person_is_told_of_the_copy(start, project):
     program = project.parent / "cowfs-without-fuse"
-    hiding = 'mount --bind /dev/null /dev/fuse && exec cowfs "$@"'
+    hiding = 'mount -o bind,nodev /dev/fuse /dev/fuse && exec cowfs "$@"'
     program.write_text(f"#!/bin/sh\nexec unshare --mount sh -c '{hiding}' sh \"$@\"\n")
     program.chmod(0o755)
     pi = start(COWFS_PROGRAM=str(program))
