@@ -30,6 +30,7 @@ def exclusions(way):
     """The reason by pattern. A pattern is a test's id after `tests/`; only `*` is special."""
     text = (Path(__file__).parent.parent / "contract" / f"{way}.toml").read_text()
     groups = tomllib.loads(text).get("excluded", [])
+    groups = [group for group in groups if group.get("only_with", {}).items() <= SETTINGS.items()]
     return {pattern: group["reason"] for group in groups for pattern in group["tests"]}
 
 

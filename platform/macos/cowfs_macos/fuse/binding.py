@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
+from cowfs.disk.attributes import NOW, Moment
 from cowfs.engine.nodes import failure
 from cowfs.errors import UnavailableError, UsageError
 from cowfs_macos.fuse.dialects import Dialect, Options
@@ -22,6 +23,7 @@ from cowfs_macos.fuse.operations import ENCODING, RESOURCE_FORK, Operations
 VARIABLE = "COWFS_FUSE_BINDING"
 _MODULES = {"mfusepy": "mfusepy", "refuse": "refuse.high"}
 _MOST_BLOCKS = (1 << 32) - 1
+_SPECIAL_NANOSECONDS: dict[int, Moment] = {(1 << 30) - 1: NOW, (1 << 30) - 2: None}
 
 
 class DarwinSpace(ctypes.Structure):
@@ -113,11 +115,19 @@ def server(module: ModuleType, dialect: Dialect, capabilities: int) -> Any:
         for name, value in self.operations.statfs("/").items():
             setattr(space, name, min(value, _MOST_BLOCKS))
 
-    start = "init_fuse_2" if hasattr(module.FUSE, "init_fuse_2") else "init"
-    amended = {start: negotiate, "getxattr": getxattr}
-    return type(
-        "Server", (module.FUSE,), amended | ({"statfs": statfs} if dialect.is_darwin else {})
-    )
+    def utimens(self: Any, path: bytes, buffer: Any) -> None:
+        """refuse would take `now` from a clock that runs ahead of the one that stamps writes."""
+        words = ctypes.cast(buffer, ctypes.POINTER(ctypes.c_long))
+        times = [
+            _SPECIAL_NANOSECONDS.get(words[i + 1], words[i] * 10**9 + words[i + 1]) for i in (0, 2)
+        ]
+        self.operations.utimens(path.decode(ENCODING), *times)
+
+    suffix = "_fuse_2" if hasattr(module.FUSE, "init_fuse_2") else ""
+    amended = {f"init{suffix}": negotiate, f"utimens{suffix}": utimens, "getxattr": getxattr}
+    if dialect.is_darwin:
+        amended["statfs"] = statfs
+    return type("Server", (module.FUSE,), amended)
 
 
 def serve(server: Any, callbacks: Callbacks, mountpoint: str, options: Options) -> None:

@@ -4,6 +4,7 @@ import ctypes
 import errno
 
 from cowfs import host
+from cowfs.disk.attributes import Moment
 from cowfs.engine.bypath import Paths
 from cowfs.engine.nodes import failure
 from cowfs_macos.fuse.dialects import LINUX
@@ -29,6 +30,6 @@ class LinuxOperations(Operations):
             raise failure(errno.ENOTTY)
         ctypes.c_uint64.from_address(reply).value = self._written_back
 
-    def utimens(self, path: str, times: tuple[int | None, int | None] | None = None) -> None:
-        if times is None or times[1] != _NUDGE_MTIME:
-            super().utimens(path, times)
+    def utimens(self, path: str, atime: Moment, mtime: Moment) -> None:
+        if (atime, mtime) != (None, _NUDGE_MTIME):
+            super().utimens(path, atime, mtime)

@@ -10,7 +10,7 @@ import stat
 from collections.abc import Callable
 from typing import Protocol
 
-from cowfs.disk.attributes import NOW, Moment
+from cowfs.disk.attributes import Moment
 from cowfs.engine.bypath import Paths, Spot
 from cowfs.engine.nodes import Caller, Node, Status, failure
 from cowfs.engine.operations import Named
@@ -25,7 +25,6 @@ Context = Callable[[], tuple[int, int, int]]
 """The uid, gid and pid of whoever made the call in hand."""
 Fields = dict[str, int]
 
-_SPECIAL_TIMES: dict[int | None, Moment] = {(1 << 30) - 1: NOW, (1 << 30) - 2: None}
 _COPIED = ("st_ino", "st_mode", "st_nlink", "st_uid", "st_gid", "st_rdev", "st_size", "st_blocks")
 _SPACE = ("bsize", "frsize", "blocks", "bfree", "bavail", "files", "ffree", "favail", "namemax")
 _NO_XATTR = (errno.ENODATA, getattr(errno, "ENOATTR", errno.ENODATA))
@@ -189,8 +188,7 @@ class Operations:
         with self._paths:
             self._files.set_owner(self._node(path), uid, gid, self._pid())
 
-    def utimens(self, path: str, times: tuple[int | None, int | None] | None = None) -> None:
-        atime, mtime = (_SPECIAL_TIMES.get(t, t) for t in times) if times else (NOW, NOW)
+    def utimens(self, path: str, atime: Moment, mtime: Moment) -> None:
         with self._paths:
             self._files.set_times(self._node(path), atime, mtime, self._pid())
 
