@@ -21,6 +21,8 @@ def test_each_module_has_all_that_linux_has(module):
     source = ast.parse(Path(disk.__file__).with_name(f"{module}.py").read_text())
     names = [node.name for node in source.body if hasattr(node, "name")]
     names += [node.targets[0].id for node in source.body if isinstance(node, ast.Assign)]
+    imports = [node for node in source.body if isinstance(node, ast.ImportFrom)]
+    names += [each.name for node in imports for each in node.names if each.asname == each.name]
     ours = getattr(disk, module)
     assert ours.__name__ == f"cowfs_windows.disk.{module}"
     assert [name for name in names if name[0] != "_" and not hasattr(ours, name)] == []

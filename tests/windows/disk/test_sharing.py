@@ -37,7 +37,7 @@ def test_a_file_in_use_is_named_and_left_as_it_is(root, file, keep, impatient, a
     fd = keep(entries.open_entry(root, b"file", entries.READ))
     with holding(file, SHARE_READ), failing_with(errno.EBUSY) as caught:
         ACTS[act](root)
-    assert (caught.value.filename, caught.value.strerror) == ("file", "another program has it open")
+    assert caught.value.strerror == "another program has file open"
     assert {each.name: each.read_text() for each in file.parent.iterdir()} == {
         "file": "file",
         "other": "other",

@@ -106,7 +106,7 @@ def test_a_file_in_use_leaves_a_verb_whole_and_repeatable(bench, mode, tmp_path,
     if mode == "private":
         verb, expected = bench.commit, worked_on(tmp_path / "plain")
     pending, tree = snapshot(bench.project), bench.do("tree")
-    with holding(bench.project / "d", SHARE_READ), pytest.raises(Error, match="has it open"):
+    with holding(bench.project / "d", SHARE_READ), pytest.raises(Error, match="has d open"):
         verb()
     assert (snapshot(bench.project), bench.do("tree")) == (pending, tree)
     verb()

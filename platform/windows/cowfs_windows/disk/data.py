@@ -11,14 +11,17 @@ import weakref
 from collections.abc import Iterator
 
 from cowfs import host
-from cowfs_windows.disk import descriptors, entries, facts, ntdll
+from cowfs.disk.composed import copy_all as copy_all
+from cowfs.disk.composed import read_entry as read_entry
+from cowfs.disk.composed import write as write
+from cowfs.disk.composed import write_zeros
+from cowfs_windows.disk import descriptors, facts, ntdll
 
 KEEP_SIZE = 0x01
 PUNCH_HOLE = 0x02
 ZERO_RANGE = 0x10
 
 _PIECE = 1 << 20
-_ZEROS = bytes(_PIECE)
 _WIDEST_GAP = 1 << 20
 """NTFS writes zeros into a gap, unless the file is marked as sparse."""
 _SET_SPARSE, _SET_ZERO_DATA, _QUERY_ALLOCATED_RANGES = 0x900C4, 0x980C8, 0x940CF
@@ -35,14 +38,6 @@ def read(fd: int, offset: int, length: int) -> bytes:
         ntdll.read(handle, start, min(1 << 30, offset + length - start))
         for start in range(offset, offset + length, 1 << 30)
     )
-
-
-def read_entry(directory: int, name: bytes, offset: int, length: int) -> bytes:
-    fd = entries.open_entry(directory, name, entries.READ)
-    try:
-        return read(fd, offset, length)
-    finally:
-        entries.close(fd)
 
 
 def write_some(fd: int, offset: int, content: bytes | memoryview) -> int:
@@ -85,20 +80,8 @@ def _size(fd: int) -> int:
     return descriptors.status_of(fd).st_size
 
 
-def write(fd: int, offset: int, content: bytes) -> None:
-    done = write_some(fd, offset, content)
-    while done < len(content):
-        done += write_some(fd, offset + done, memoryview(content)[done:])
-
-
 def copy(source: int, offset: int, target: int, target_offset: int, length: int) -> int:
     return write_some(target, target_offset, read(source, offset, min(length, _PIECE)))
-
-
-def copy_all(source: int, target: int) -> None:
-    done = 0
-    while count := copy(source, done, target, done, _PIECE):
-        done += count
 
 
 def truncate(fd: int, size: int) -> None:
@@ -118,8 +101,7 @@ def allocate(fd: int, mode: int, offset: int, length: int) -> None:
             if mode & PUNCH_HOLE:
                 _try(handle, _SET_SPARSE)
             if _try(handle, _SET_ZERO_DATA, _RANGE.pack(offset, stop)) is None:
-                for start in range(offset, stop, _PIECE):
-                    write(fd, start, _ZEROS[: stop - start])
+                write_zeros(fd, offset, stop)
         if end > size and not mode & KEEP_SIZE:
             _resize(handle, end)
 

@@ -98,7 +98,10 @@ def status_of(fd: int) -> Status:
 def with_rights(known: Opened, rights: int) -> int:
     """Another handle for the same object."""
     options = options_for(known.status, rights)
-    return patiently(lambda: ntdll.open_handle(known.handle, "", rights, options))
+    return patiently(
+        lambda: ntdll.open_handle(known.handle, "", rights, options),
+        lambda: spelling.stored_name(known.handle),
+    )
 
 
 def options_for(status: Status, rights: int) -> int:
@@ -199,7 +202,9 @@ def _come_back(absent: Absent, known: Opened) -> None:
         return
     options = options_for(known.status, known.rights)
     try:
-        handle = patiently(lambda: ntdll.open_handle(None, path, known.rights, options))
+        handle = patiently(
+            lambda: ntdll.open_handle(None, path, known.rights, options), lambda: path
+        )
     except PermissionError:  # It has become read-only.
         known.rights &= ntdll.READ_DATA
         handle = ntdll.open_handle(None, path, known.rights, options)

@@ -52,6 +52,8 @@ def open_entry(directory: int, name: bytes, access: int) -> int:
         fd = _adopt(found.open(), 0, found.volume)
     if access == LOCATE:
         return fd
+    if access == LOCATE | DIRECTORY and descriptors.about(fd).status.is_directory:
+        return fd
     try:
         return reopen(fd, access)
     except OSError as error:
@@ -110,9 +112,10 @@ def status(directory: int, name: bytes) -> Status:
 
 
 def lacks(directory: int, name: bytes) -> bool:
-    """Also true where `status` would fail for another reason."""
+    """By any spelling. Also true where `status` would fail for another reason."""
     try:
-        status(directory, name)
+        with place(directory, name) as found:
+            ntdll.close(found.open_any_spelling())
     except OSError:
         return True
     return False

@@ -5,14 +5,14 @@ name, so for it only the listed spelling exists. The others are merely taken: se
 """
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from msgspec import Struct
 
 from cowfs_windows.disk import descriptors, facts, ntdll, spelling
 from cowfs_windows.disk.facts import Status, Volume
-from cowfs_windows.disk.patience import patiently
+from cowfs_windows.disk.patience import T, patiently
 
 
 class Place(Struct, frozen=True):
@@ -36,19 +36,23 @@ class Place(Struct, frozen=True):
         return handle
 
     def open_any_spelling(self, rights: int = 0) -> int:
-        return patiently(lambda: ntdll.open_handle(self.directory, self.name, rights))
+        return self.patiently(lambda: ntdll.open_handle(self.directory, self.name, rights))
+
+    def patiently(self, act: Callable[[], T], *also: int) -> T:
+        return patiently(act, lambda: self.name, also)
 
     def status(self) -> Status:
         with ntdll.closing(self.open()) as handle:
             return facts.status_of(handle, self.volume)
 
     def create(self, rights: int, options: int, flags: int = 0) -> int:
+        options |= ntdll.REPARSE_POINT
+
         def attempt() -> int:
-            options_ = options | ntdll.REPARSE_POINT
-            return ntdll.open_handle(self.directory, self.name, rights, options_, new=flags)
+            return ntdll.open_handle(self.directory, self.name, rights, options, new=flags)
 
         try:
-            return patiently(attempt, also=[ntdll.DELETE_PENDING])
+            return self.patiently(attempt, ntdll.DELETE_PENDING)
         except FileExistsError:
             raise self.taken() from None
 

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import stat
 
+from cowfs.disk.composed import flush_entry as flush_entry
 from cowfs_windows.disk import descriptors, entries
 
 
@@ -21,18 +22,6 @@ def flush(fd: int) -> None:
         # Some filesystems cannot flush a directory.
         if not known.status.is_directory or error.errno not in (errno.ENOTSUP, errno.EINVAL):
             raise
-
-
-def flush_entry(directory: int, name: bytes) -> None:
-    """Nothing is to be done for one that is gone."""
-    try:
-        fd = entries.open_entry(directory, name, entries.LOCATE)
-    except FileNotFoundError:
-        return
-    try:
-        flush(fd)
-    finally:
-        entries.close(fd)
 
 
 def flush_filesystem(directory: int) -> None:

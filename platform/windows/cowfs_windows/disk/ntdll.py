@@ -31,7 +31,6 @@ _LONGEST_PATH = 1 << 16
 
 ACCESS_DENIED, DELETE_PENDING, CANNOT_DELETE = 0xC0000022, 0xC0000056, 0xC0000121
 SHARING_VIOLATION = 0xC0000043
-IN_USE = "another program has it open"
 
 _ERRNOS = {
     0xC0000002: errno.ENOTSUP,  # NOT_IMPLEMENTED
@@ -106,7 +105,8 @@ def failure(code: int, name: str | None = None, text: str | None = None) -> OSEr
 
 def error_of(status: int, name: str | None = None) -> OSError:
     """With an errno for the engine, and the status for `status_of`."""
-    code, text = _ERRNOS.get(status), IN_USE if _ERRNOS.get(status) == errno.EBUSY else None
+    code = _ERRNOS.get(status)
+    text = "another program has it open" if code == errno.EBUSY else None
     if code is None:
         known = ctypes.WinError(_win32_error(status))
         code = known.errno or errno.EIO

@@ -12,7 +12,7 @@ T = TypeVar("T")
 SECONDS = 1.0
 
 
-def patiently(act: Callable[[], T], also: Collection[int] = ()) -> T:
+def patiently(act: Callable[[], T], name: Callable[[], str], also: Collection[int] = ()) -> T:
     """`also` names the statuses that mean "in use" for this act alone. In the end it is EBUSY,
     which the engine does not take for a matter of permissions."""
     deadline, pause = time.monotonic() + SECONDS, 0.001
@@ -23,6 +23,7 @@ def patiently(act: Callable[[], T], also: Collection[int] = ()) -> T:
             if error.errno != errno.EBUSY and ntdll.status_of(error) not in also:
                 raise
             if time.monotonic() >= deadline:
-                raise ntdll.failure(errno.EBUSY, error.filename, ntdll.IN_USE) from None
+                text = f"another program has {name()} open"
+                raise ntdll.failure(errno.EBUSY, text=text) from None
         time.sleep(pause)
         pause = min(2 * pause, 0.05)

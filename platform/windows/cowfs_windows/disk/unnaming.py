@@ -55,9 +55,9 @@ def _prepare_for_namelessness(ours: list[Absent], stored: str) -> None:
 def _delete_at_once(place: Place) -> None:
     with ntdll.closing(place.open(ntdll.DELETE)) as handle:
         flags = _DELETE_AT_ONCE.to_bytes(4, "little")
-        patiently(
+        place.patiently(
             lambda: ntdll.change(handle, ntdll.DISPOSITION_EX, flags, place.name),
-            also=[ntdll.CANNOT_DELETE],  # It is running.
+            ntdll.CANNOT_DELETE,  # It is running.
         )
 
 
@@ -70,7 +70,7 @@ def _delete_from_limbo(place: Place, status: Status, ours: list[Absent]) -> None
     with ntdll.closing(place.open(ntdll.DELETE)) as handle:
         path = _to_limbo(handle, ntdll.RENAME, place)
         try:
-            remains = _doomed(path, status)
+            remains = _doomed(path, status, place)
         except OSError:  # It is running.
             ntdll.give_name(handle, ntdll.RENAME, place.directory, place.name)
             raise
@@ -94,14 +94,14 @@ def _to_limbo(handle: int, how: int, place: Place) -> str:
     return path
 
 
-def _doomed(path: str, status: Status) -> Remains:
+def _doomed(path: str, status: Status, place: Place) -> Remains:
     """The system deletes it even if this process is killed."""
     options = ntdll.REPARSE_POINT | ntdll.DELETE_ON_CLOSE
     with ntdll.closing(ntdll.open_handle(None, path, 0)) as handle, _writable(handle, status):
         return Remains(
-            patiently(
+            place.patiently(
                 lambda: ntdll.open_handle(None, path, ntdll.DELETE, options),
-                also=[ntdll.CANNOT_DELETE],
+                ntdll.CANNOT_DELETE,
             )
         )
 
@@ -215,7 +215,7 @@ def _replace_keeping(handle: int, target: Place, other: Status) -> tuple[str, Re
     finally:
         if other.is_read_only:
             _set_flags(path, other.st_file_attributes)
-        remains = _doomed(path, other)
+        remains = _doomed(path, other, target)
     return path, remains
 
 
@@ -225,7 +225,12 @@ def _set_flags(path: str, flags: int) -> None:
 
 
 def _give_name(handle: int, how: int, target: Place, flags: int) -> None:
-    patiently(lambda: ntdll.give_name(handle, how, target.directory, target.name, flags), _IN_USE)
+    """Without flags nothing is in the way, so the trouble lies below a directory."""
+    patiently(
+        lambda: ntdll.give_name(handle, how, target.directory, target.name, flags),
+        lambda: target.name if flags else f"a file in {spelling.stored_name(handle)}",
+        _IN_USE,
+    )
 
 
 def _follow(ours: list[Absent], stored: str, target: Place) -> None:
