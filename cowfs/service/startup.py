@@ -109,6 +109,7 @@ def main(directory: str, lock: int, line: int) -> int:
             # Whoever started us may have been interrupted since.
             with suppress(OSError), starter:
                 starter.sendall(json.dumps(message).encode())
+                starter.shutdown(socket.SHUT_WR)  # On Windows, a venv's launcher holds it too.
 
         try:
             record = slot.load()

@@ -1,6 +1,7 @@
 """Tests for Windows Python: `pytest tests/windows` on Windows, `./check --wine` on Linux."""
 
 import os
+import subprocess
 import sys
 
 import pytest
@@ -44,3 +45,29 @@ def root(tmp_path, keep):
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr("cowfs_windows.disk.patience.SECONDS", 0.02)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A small project, with a state directory and settings of the test's own."""
+    for name in [name for name in os.environ if name.startswith("COWFS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("COWFS_STATE_DIR", str(tmp_path / "state"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    (tmp_path / "my pröject/src").mkdir(parents=True)
+    (tmp_path / "my pröject/Readme.md").write_bytes(b"readme\r\n")
+    (tmp_path / "my pröject/src/app.py").write_bytes(b"app\n")
+    return tmp_path / "my pröject"
+
+
+@pytest.fixture
+def cli(project):
+    """Runs the command in the project, and returns its output."""
+
+    def run(*arguments, status=0, cwd=project, **options):
+        command = [sys.executable, "-m", "cowfs", *map(str, arguments)]
+        done = subprocess.run(command, cwd=cwd, capture_output=True, **options)
+        assert done.returncode == status, done.stderr.decode()
+        return (done.stderr if status and not done.stdout else done.stdout).decode()
+
+    return run

@@ -1,8 +1,6 @@
 """`cowfs demo`: real commands on a real view, in a scratch directory that it removes."""
 
 import os
-import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,6 +8,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import cowfs
+from cowfs import host
 from cowfs.cli.console import Console
 from cowfs.cli.context import Context
 
@@ -18,6 +17,16 @@ _FILES = {
     "notes.txt": "The only copy of these notes.\n",
     "src/greet.py": 'def greet(name):\n    return f"Hello, {name}"\n',
 }
+_FOR_CMD = {
+    "echo 'def greet(name): pass' > src/greet.py": r"echo def greet(name): pass> src\greet.py",
+    "rm notes.txt": "del notes.txt",
+    "rm -rf ./*": "rmdir /s /q src && del /q *",
+    "ls -A": "for %f in (*) do @echo %f",
+    "ls -A ../project": r"for %f in (..\project\*) do @echo %f",
+    "cat notes.txt": "type notes.txt",
+    "echo 'Says hello.' >> README.md": "echo Says hello.>> README.md",
+    "cat project/README.md": r"type project\README.md",
+}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -25,11 +34,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(context: Context, options: Namespace) -> None:
-    if shutil.which("sh") is None:
-        raise cowfs.UnavailableError(
-            "the demo's commands are those of `sh`, which is not on PATH",
-            hint="on Windows, run it from Git Bash",
-        )
     with tempfile.TemporaryDirectory(prefix="cowfs-demo-") as scratch:
         tour = _Tour(context.console, Path(scratch))
         try:
@@ -43,6 +47,14 @@ def run(context: Context, options: Namespace) -> None:
     else:
         context.console.out.line()
         context.console.out.line('Now on a project of your own: cd "$(cowfs mount)"', "bold")
+
+
+def _invocation(command: str) -> list[str] | str:
+    if command.startswith("cowfs "):
+        return [sys.executable, "-P", "-m", *command.split()]
+    if host.SYSTEM == "windows":
+        return f'"{os.environ["COMSPEC"]}" /d /s /c "{command}"'
+    return ["sh", "-c", command]
 
 
 class _Tour:
@@ -90,14 +102,15 @@ class _Tour:
         quiet = self._console.as_json
         # The user's settings could point the commands at a real view.
         environment = {k: v for k, v in os.environ.items() if not k.startswith("COWFS_")}
-        this_cowfs = f'cowfs() {{ {shlex.quote(sys.executable)} -P -m cowfs "$@"; }}'
+        if host.SYSTEM == "windows":
+            commands = tuple(_FOR_CMD.get(command, command) for command in commands)
         for command in commands:
             self.commands.append(command)
             if not quiet:
                 self._console.out.line(f"$ {command}", "bold")
                 self._console.out.file.flush()
             done = subprocess.run(
-                ["sh", "-c", f"{this_cowfs}; {command}"],
+                _invocation(command),
                 cwd=directory,
                 env={
                     **environment,

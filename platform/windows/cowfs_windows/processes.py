@@ -92,9 +92,13 @@ def spawn(
 
 
 def settle_in(lock: int, starter: int) -> socket.socket:
-    for handle in (lock, starter):
-        os.set_handle_inheritable(handle, False)
-    return socket.socket(socket.AF_INET, socket.SOCK_STREAM, fileno=starter)
+    os.set_handle_inheritable(lock, False)
+    # Winsock does not promise to know a socket that was merely inherited.
+    inherited = socket.socket(socket.AF_INET, socket.SOCK_STREAM, fileno=starter)
+    line = socket.fromshare(inherited.share(os.getpid()))
+    _winapi.CloseHandle(inherited.detach())
+    line.set_inheritable(False)
+    return line
 
 
 def allow_many_files() -> None:
