@@ -55,6 +55,8 @@ class GitSettler(Settler):
         changes = self._listed(trees, found) if choice or order.dry_run else []
         if not order.dry_run:
             self._expect(found, order.message)
+            if not found and self._timeline.mutations:  # Checkpoints have what came and went.
+                self._timeline.expect(Purport(False, order.message), [])
             self._engine.commit(order.message, order.pid)
         return Committed(len(found), None, dry_run=order.dry_run, changes=changes)
 
@@ -116,7 +118,9 @@ class GitSettler(Settler):
             if choice is not None:
                 record = replace(record, paths=sorted(paths), named=order.paths[0])
             self._expect(found)
-            kept += engine.restore(record, target)
+            kept += (late := engine.restore(record, target))
+            done = {each.latest.path for each in aborting.without_kept(found, late)}
+            changes = [each for each in changes if not late or os.fsencode(each.path) in done]
         notices = [*map(heads.notice, moved), *([_NO_OUTSIDE] if order.keep_outside else [])]
         return Aborted(None, changes, sorted(map(os.fsdecode, kept)), order.dry_run, notices)
 

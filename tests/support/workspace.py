@@ -81,7 +81,7 @@ class Workspace:
             )
         view.mount(*(["--from", source] if source else []))
         self._views.append(view)
-        if ways.MOUNTS:
+        if ways.MOUNTS and self.mode != "git":
             assert mountpoint in leftovers.mounts_under(self.root), "`cowfs mount` mounted nothing"
         return view
 

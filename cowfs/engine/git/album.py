@@ -43,7 +43,7 @@ class Album:
             with self._shadow.writing():
                 keep = self._charged if within_quota else self._shadow.add
                 snapshot = capture(parts.project, before, keep, parts.progress)
-                saved = self._archive.save(snapshot, latest and latest.saved)
+                saved = self._archive.save(snapshot, latest.saved if latest else None)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
@@ -85,7 +85,7 @@ class Album:
         """One that was made from saved ones."""
         latest = self._journal.get(LATEST, b"")
         with self._shadow.writing():
-            return self._archive.save(snapshot, latest and latest.saved)
+            return self._archive.save(snapshot, latest.saved if latest else None)
 
     def restamped(self, saved: Saved) -> Saved:
         """A snapshot that was just restored, with the inodes and stamps that its files got."""

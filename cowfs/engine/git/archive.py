@@ -54,9 +54,10 @@ class Archive:
         """Within `Shadow.writing`. The files' blobs must be there already."""
         add, below = self._shadow.add, dict[bytes, _Row]()
         for path in sorted(snapshot.names, reverse=True):
+            children = [(name, join(path, name)) for name in sorted(snapshot.names[path])]
             rows = [
-                below.pop(child := join(path, name), None) or _Row(name, snapshot.entries[child])
-                for name in sorted(snapshot.names[path])
+                below.pop(child) if child in below else _Row(name, snapshot.entries[child])
+                for name, child in children
             ]
             manifest = add(_encode(rows))
             tree = self._trees.get(manifest)

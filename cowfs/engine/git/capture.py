@@ -1,5 +1,6 @@
 """Taking a snapshot. Only what has another stamp than in the one before is read."""
 
+import errno
 import stat
 
 from msgspec.structs import replace
@@ -8,12 +9,15 @@ from cowfs.disk import attributes, entries
 from cowfs.engine.git import contents
 from cowfs.engine.git.project import GONE, Project
 from cowfs.engine.git.snapshots import Entry, Piece, Snapshot, parent
+from cowfs.engine.nodes import failure
 from cowfs.engine.progress import Progress
 from cowfs.engine.scanning.folder import Sight
 from cowfs.engine.scanning.scan import outwait
 from cowfs.store.stamps import time_of
 
 _ATTEMPTS = 3
+_CHANGING = (*GONE, errno.ENODATA, errno.ENXIO)
+"""The object has gone, lost an xattr, or given way to a socket."""
 
 
 def capture(
@@ -63,7 +67,7 @@ def _read(project: Project, path: bytes, sight: Sight, keep: contents.Keep) -> E
                 if stat.S_IFMT(attributes.status(fd).st_mode) == sight.kind:
                     return _describe(project, path, fd, sight, keep)
         except OSError as error:
-            if error.errno not in GONE:
+            if error.errno not in _CHANGING:
                 raise
         again = project.sight(path)
         if again is None or again.is_directory or sight.is_directory:
@@ -84,7 +88,7 @@ def _describe(project: Project, path: bytes, fd: int, sight: Sight, keep: conten
         try:
             with project.opened(path, entries.READ) as file:
                 if not stat.S_ISREG((status := attributes.status(file)).st_mode):
-                    raise FileNotFoundError(GONE[0], "it has just been replaced")
+                    raise failure(errno.ENOENT)
                 if project.is_being_written(file):
                     ctime = 0  # A write to a mapped page leaves no stamp.
                 size, pieces = status.st_size, contents.cut(file, status.st_size, keep)

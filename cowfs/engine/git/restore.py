@@ -63,10 +63,9 @@ class Restorer:
         self._project = project
         self._saved = saved
         self._progress = progress
-        self._new, self._old = stem + DRAFT, stem + b"-old"
+        self._new, self._stem = stem + DRAFT, stem
         self._before_rewriting = before_rewriting
         self._kept: set[bytes] = set()
-        self._strays = 0
 
     def run(self, present: Snapshot, goal: Snapshot) -> list[bytes]:
         """Returns the paths that were kept."""
@@ -161,13 +160,14 @@ class Restorer:
             with contextlib.suppress(FileNotFoundError):
                 self._in(above, lambda fd: entries.remove_directory(fd, name))
             self._project.forget(path)
+        elif name == self._new:  # Aside, it would pass for somebody's work.
+            self._in(above, lambda fd: entries.unlink(fd, name))
         else:
             self._displace(path, have, None)
 
     def _displace(self, path: bytes, have: Entry, successor: bytes | None) -> None:
         above = parent(path)
-        self._strays += 1
-        aside = join(above, b"%s%d" % (self._old, self._strays))
+        aside = join(above, b"%s-%s" % (self._stem, os.urandom(4).hex().encode()))
         access = entries.READ if stat.S_ISREG(have.mode) else entries.LOCATE
         with contextlib.ExitStack() as stack:
             try:

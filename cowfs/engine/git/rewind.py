@@ -118,27 +118,26 @@ class Rewinder:
         forth = restore.moves(source, target)
         back = {home: path for path, home in forth.items()}
         paths |= {restore.moved(path, renames) for path in paths for renames in (forth, back)}
-        strays = {p for p in present.entries if p.rpartition(b"/")[2].startswith(stem)}
-        paths |= strays | {parent(path) for path in paths}
+        paths |= {path for path in present.entries if _is_stray(path, record)}
+        paths |= {parent(path) for path in paths}
+        torn = record.rewriting or b""
+        ends = [source.get(restore.moved(torn, back)), target.get(restore.moved(torn, forth))]
         kept = unread(paths, present) | {
             path
             for path in paths
             if (entry := present.get(path))
             and not (entry.is_directory or entry.content in saved)
             and not path.endswith(stem + restore.DRAFT)
-            and not self._is_torn(path, present, source, target)
+            and not self._is_torn(path, present, ends)
         }
         goal = mix(present, source if record.failed else target, paths - kept)
         return sorted({*kept, *self._restore(present, goal)})
 
-    def _is_torn(self, path: bytes, present: Snapshot, source: Snapshot, target: Snapshot) -> bool:
-        rewriting = self._current().rewriting
-        if rewriting is None or rewriting not in present.group(path):
+    def _is_torn(self, path: bytes, present: Snapshot, ends: list[Entry | None]) -> bool:
+        """Whether this is the file that was being changed in place, from one end to the other."""
+        record, (one_end, other_end) = self._current(), ends
+        if record.rewriting not in present.group(path) and not _is_stray(path, record):
             return False
-        back = {home: each for each, home in restore.moves(source, target).items()}
-        forth = {each: home for home, each in back.items()}
-        one_end = source.get(restore.moved(rewriting, back))
-        other_end = target.get(restore.moved(rewriting, forth))
         if not (one_end and other_end and _are_files(present.entries[path], one_end, other_end)):
             return False
         with self._parts.project.opened(path, entries.READ) as fd:
@@ -163,7 +162,7 @@ class Rewinder:
 
     def _conclude_abort(self, record: Restore, landmark: bytes | None) -> None:
         parts, point = self._parts, record.point
-        parts.log_verb("abort", record.pid, record.named, point and point.label)
+        parts.log_verb("abort", record.pid, record.named, point.label if point else None)
         if point is not None and record.paths is None:
             parts.timeline.rewound(point, landmark, record.began)
             return
@@ -183,6 +182,10 @@ class Rewinder:
 
 def _stem(record: Restore) -> bytes:
     return b".cowfs-%x" % record.began.time
+
+
+def _is_stray(path: bytes, record: Restore) -> bool:
+    return path.rpartition(b"/")[2].startswith(_stem(record))
 
 
 def _are_files(*found: Entry) -> bool:

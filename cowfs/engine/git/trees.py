@@ -131,7 +131,7 @@ class SnapshotTree:
         if path == REPOSITORY:
             return self._disk.at(path)
         entry = self.snapshot.get(path)
-        return entry and self._item(path, entry)
+        return None if entry is None else self._item(path, entry)
 
     def names(self, directory: Item) -> list[bytes]:
         if directory.key < 0:

@@ -1,0 +1,135 @@
+"""A git view through the command line, in a project that is a repository."""
+
+import os
+import sys
+
+import pytest
+
+import cowfs as api
+from tests.support.decoy import state_of
+from tests.support.snapshot import assert_same, snapshot
+
+START = "echo a >a; echo b >b; git init -q; git add -A; git commit -qm start"
+
+
+@pytest.fixture
+def project(workspace):
+    workspace.sh(
+        workspace.project,
+        f"""printf 'nested/\\n*.log\\n' >.gitignore; {START}
+        echo old >old.log; mkdir empty nested; cd nested; {START}""",
+    )
+    return workspace.project
+
+
+@pytest.fixture
+def view(workspace, project):
+    workspace.mode = "git"
+    return workspace.mount()
+
+
+def test_no_verb_touches_the_users_repository_or_runs_its_settings(workspace, project, cowfs):
+    ran, hook = workspace.root / "ran", workspace.root / "hook"
+    hook.write_text(f"#!/bin/sh\ntouch {ran}\n")
+    hook.chmod(0o755)
+    workspace.sh(
+        project,
+        f"""echo '* filter=x text eol=crlf' >.gitattributes
+        for hook in reference-transaction post-index-change; do cp {hook} .git/hooks/$hook; done
+        for scope in --local --global; do
+            for key in filter.x.clean filter.x.smudge core.fsmonitor; do
+                git config $scope $key {hook}
+            done
+        done
+        echo '[not a valid file' >>~/.gitconfig""",
+    )
+    git = project / ".git"
+    env = {"GIT_DIR": git, "GIT_OBJECT_DIRECTORY": git / "objects", "GIT_INDEX_FILE": git / "index"}
+    env = {name: str(path) for name, path in env.items()} | {"GIT_CONFIG_COUNT": "wrong"}
+    before, baseline = state_of(git), snapshot(project)
+    edit = ["sh", "-c", "printf 'one\\r\\ntwo\\n' >>a; echo x >>b; echo x >>old.log"]
+    for verb in [
+        ["mount", "--mode", "git"],
+        ["exec", "--", *edit],
+        *(["status"], ["diff"], ["checkpoint", "c"], ["review", "begin"], ["review", "skip"]),
+        *(["export", "--patch", workspace.root / "patch"], ["log"], ["update"]),
+        *(["commit", "b"], ["abort", "--dry-run"], ["abort", "--all", "a"], ["undo"], ["undo"]),
+        *(["abort", "--to", "c"], ["commit"], ["undo"], ["check"], ["gc", "--all"], ["unmount"]),
+        ["drop", "--force"],
+        ["run", "--mode", "git", "--abort", "--", *edit],
+    ]:
+        cowfs(*verb, env=env)
+        assert state_of(git) == before, verb
+    assert not ran.exists()
+    assert_same(baseline, snapshot(project))
+    assert b"+one\r\n+two\n" in (workspace.root / "patch").read_bytes()
+
+
+def test_ignored_files_and_nested_repositories_come_back(workspace, view):
+    baseline = snapshot(view.project, exclude=[".git"])
+    workspace.sh(view.path, "git clean -qffdx; echo new >new.log; echo x >>a; git add a")
+    changes = view.cowfs.json("diff")["changes"]
+    assert [each["path"] for each in changes if not each["ignored"]] == ["a", "empty"]
+    view.cowfs("abort")
+    assert_same(baseline, snapshot(view.project, exclude=[".git"]))
+    assert workspace.sh(view.path, "git -C nested fsck; git status --short") == "MM a\n"
+
+
+@pytest.mark.parametrize(("place", "flag"), [(".", "--force"), ("nested", "--keep-outside")])
+def test_abort_refuses_once_head_has_moved_and_then_leaves_that_git_alone(
+    workspace, view, place, flag
+):
+    repository = view.project / place
+    workspace.sh(repository, "echo next >a; git commit -qam next")
+    changed, git = snapshot(view.project), state_of(repository / ".git")
+    refused = view.cowfs.json("abort", code=3)["error"]
+    assert refused["paths"] == [os.path.normpath(f"{place}/.git/HEAD")]
+    assert_same(changed, snapshot(view.project))
+    assert "was left alone" in view.cowfs("abort", flag).stderr
+    assert state_of(repository / ".git") == git
+    assert workspace.sh(repository, "cat a; git show HEAD:a") == "a\nnext\n"
+    assert view.changes() == {}
+
+
+def test_export_makes_a_branch_when_asked_and_abort_keeps_it(workspace, view):
+    (view.path / "a").write_text("exported\n")
+    view.cowfs("export", "--branch", "work")
+    view.cowfs("abort")
+    assert workspace.sh(view.path, "git fsck; git show work:a; cat a") == "exported\na\n"
+
+
+def test_status_says_what_is_not_covered_and_strict_is_refused(view):
+    status = view.status()
+    assert (status["mode"], status["visibility"], status["pid"]) == ("git", "immediate", None)
+    for words in ("cannot tell your edits from a tool's", "own .git"):
+        assert words in status["rollback_guarantee"]
+    assert "None" not in view.cowfs("status").stdout
+    view.drop()
+    view.cowfs("mount", "--mode", "git", "--strict", code=2)
+
+
+def test_without_git_nothing_is_made_and_a_view_waits_for_it(workspace, project, cowfs):
+    bare = {"PATH": str(workspace.root / "nothing")}
+    assert "not on PATH" in cowfs("mount", "--mode", "git", env=bare, code=4).stderr
+    assert cowfs.json("list")["views"] == []
+    cowfs("mount", "--mode", "git")
+    (project / "a").unlink()
+    cowfs("abort", env=bare, code=4)
+    cowfs("abort")
+    assert (project / "a").exists()
+
+
+def test_the_python_api_has_its_tools_and_commands(project, state_dir):
+    baseline = snapshot(project)
+    with api.mount(project, mode="git", state_dir=state_dir) as view:
+        view.write("new/file.txt", b"one\n")
+        view.write("a", b"replaced\n")
+        view.edit("new/file.txt", b"one", b"two")
+        assert view.read("new/file.txt") == (project / "new/file.txt").read_bytes() == b"two\n"
+        assert [entry.path for entry in view.ls("new")] == ["new/file.txt"]
+        assert [match.path for match in view.grep("two").matches] == ["new/file.txt"]
+        result = view.exec([sys.executable, "-c", "open('made', 'w')"])
+        assert [change.path for change in result.changes] == ["made"]
+        assert ("create", "made") in [(entry.op, entry.path) for entry in view.log()]
+        view.abort()
+    assert_same(baseline, snapshot(project))
