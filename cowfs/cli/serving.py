@@ -1,6 +1,7 @@
 """What `serve` and `mcp` share: the process is a program's from here on, and no person's."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,9 @@ def unattended(context: Context) -> Iterator[None]:
     if host.SYSTEM != "windows":
         for stream in (sys.stdin, sys.stdout):
             os.set_blocking(stream.fileno(), True)
+    # Like SIGTERM it ends the server at once: verbs recover, and commands end with their caller.
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     before, attendance.current = attendance.current, attendance.Attendant()
     try:
         yield

@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,7 @@ LINGERING = ["sh", "-c", "sleep 600 & echo $!; wait"]
 
 @pytest.fixture
 def rpc(cowfs, project):
-    client = Client(cowfs)
+    client = Client(project, cowfs.env)
     yield client
     if client.process.poll() is None:
         assert client.close() == 0
@@ -59,7 +60,7 @@ def test_a_task_is_reviewed_and_then_reattached_to_by_another_server(rpc, cowfs,
     assert rpc.close() == 0
     assert (project / "README.md").read_text() == "readme\n"
 
-    again = Client(cowfs)
+    again = Client(project, cowfs.env)
     view = {"view": again("mount", name="chat")["view"]}
     assert "+feedme\n" in again("diff", patch=True, **view)["patch"]
     assert len(again("abort", **view)["changes"]) == 1
@@ -216,15 +217,16 @@ def test_a_stuck_write_holds_up_only_the_writes_after_it(served):
         served.result(stuck)
 
 
-@pytest.mark.parametrize("end", ["close", "kill"])
+@pytest.mark.parametrize("end", [0, signal.SIGINT, signal.SIGKILL])
 def test_processes_end_with_the_server_and_changes_stay(served, cowfs, end):
     served("spawn", argv=LINGERING)
     pid = served.notice("process.output")["data"]
     last = served.start("write", path="kept", data="kept")
-    if end == "kill":
+    if end:
         served.result(last)
-        served.process.kill()
-    assert served.close() == (0 if end == "close" else -9)
+        served.process.send_signal(end)
+        served.process.wait()
+    assert served.close() == -end
     assert is_gone(pid)
     assert [change["path"] for change in cowfs.json("diff")["changes"]] == ["kept"]
 

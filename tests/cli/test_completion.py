@@ -42,6 +42,7 @@ def test_verbs_flags_and_values_come_from_the_parsers(complete):
     assert complete("--view", "log", "abort", "--k") == ["--keep-outside"]
     assert complete("review", "begin", "--kind", "t") == ["task", "tool"]
     assert complete("mount", "--mode=p") == ["--mode=private"]
+    assert complete("mcp", "--mode", "p") == ["private"]
     assert complete("config", "history.a") == ["history.age"]
     assert complete("nonsense", "") == []
 

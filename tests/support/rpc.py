@@ -3,6 +3,7 @@
 import itertools
 import json
 import subprocess
+import sys
 
 
 class RemoteError(Exception):
@@ -13,11 +14,11 @@ class RemoteError(Exception):
 
 
 class Client:
-    def __init__(self, cli, *options):
+    def __init__(self, cwd, env):
         self.process = subprocess.Popen(
-            cli.argv("serve", *options),
-            cwd=cli.cwd,
-            env=cli.env,
+            [sys.executable, "-m", "cowfs", "serve"],
+            cwd=cwd,
+            env=env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )

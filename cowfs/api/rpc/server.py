@@ -44,7 +44,7 @@ class Server:
         """Of the messages that are being answered."""
 
     def run(self) -> None:
-        """Until the input ends. After an exception, such as Ctrl-C's, nothing new is begun."""
+        """Until the input ends. After an exception, nothing new is begun."""
         try:
             for line in self._channel.lines():
                 if not self._channel.is_heard:
