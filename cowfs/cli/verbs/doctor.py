@@ -1,8 +1,11 @@
 """`cowfs doctor`."""
 
 import os
+import platform
+import shutil
 import sys
 import tempfile
+import textwrap
 from argparse import ArgumentParser, Namespace
 
 from msgspec import Struct
@@ -11,9 +14,9 @@ import cowfs
 from cowfs import host
 from cowfs.cli.console import Stream
 from cowfs.cli.context import Context
+from cowfs.service import provenance, providers
 from cowfs.service.registry import Registry
 from cowfs.service.running import abilities
-from cowfs.service.system import mounts
 
 
 class Finding(Struct, frozen=True):
@@ -29,18 +32,18 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(context: Context, options: Namespace) -> None:
     console = context.console
-    system = os.uname()
-    versions = f"{cowfs.__version__}, Python {sys.version.split()[0]}, {system.sysname}"
+    versions = f"{cowfs.__version__}, Python {sys.version.split()[0]}, {platform.system()}"
     findings = [
-        Finding("cowfs", True, f"{versions} {system.release}"),
+        Finding("cowfs", True, f"{versions} {platform.release()}"),
         _mounting(),
         *([_watching()] if host.SYSTEM == "linux" else []),
         _state(context.state_dir),
     ]
-    isolations = abilities.survey()
+    ways, isolations = _ways(), abilities.survey()
     if console.as_json:
         ok = all(finding.ok for finding in findings)
-        console.json({"ok": ok, "checks": findings, "isolations": isolations})
+        found = {"checks": findings, "ways": ways, "isolations": isolations}
+        console.json({"ok": ok, **found, "platforms": provenance.SYSTEMS})
         return
     for finding in findings:
         text = f"{finding.name:9} {finding.detail}"
@@ -50,7 +53,23 @@ def run(context: Context, options: Namespace) -> None:
             console.out.labelled("problem", "red", text)
         if finding.hint:
             console.out.line(f"{'':18}{finding.hint}")
+    console.out.line()
+    rows = [(way.name, "yes" if way.ok else "-", way.detail) for way in ways]
+    console.out.table([("WAY", "HERE", ""), *rows], heading=True)
     _show(console.out, isolations)
+    _show_provenance(console.out)
+
+
+def _show_provenance(out: Stream) -> None:
+    out.line()
+    out.line("WHAT THE TESTS OF COWFS HAVE RUN", "bold")
+    for each in provenance.SYSTEMS:
+        for label, text in (
+            (f"{each.system:8} run:", each.run),
+            (f"{'':8} not run:", each.not_run),
+        ):
+            for line in textwrap.wrap(f"{label:18}{text}", 100, subsequent_indent=" " * 18):
+                out.line(line)
 
 
 def _show(out: Stream, isolations: list[abilities.Ability]) -> None:
@@ -68,18 +87,42 @@ def _show(out: Stream, isolations: list[abilities.Ability]) -> None:
 def _mounting() -> Finding:
     """Only a mount tells: a container can have every part and still forbid the call."""
     try:
-        mounts.require_fuse()
+        provider = providers.choose("auto").name
         with tempfile.TemporaryDirectory(prefix="cowfs-doctor-") as scratch:
             project, state = (os.path.join(scratch, name) for name in ("project", "state"))
             os.mkdir(project)
-            view = cowfs.mount(project, name="doctor", from_=False, state_dir=state)
+            view = cowfs.mount(
+                project,
+                name="doctor",
+                mode="through",
+                provider=provider,
+                from_=False,
+                state_dir=state,
+            )
             try:
                 os.listdir(view.path)
             finally:
                 view.drop(force=True)
     except cowfs.Error as error:
-        return Finding("mounting", False, error.message, error.hint)
-    return Finding("mounting", True, "a trial mount worked")
+        detail = f"{error.message}; `--mode copy` and `--mode git` need no mount"
+        return Finding("mounting", False, detail, error.hint)
+    return Finding("mounting", True, f"a trial mount worked, with the provider {provider}")
+
+
+def _ways() -> list[Finding]:
+    """The providers of this system, and the modes that need none."""
+    ways = []
+    for name, provider in providers.PROVIDERS.items():
+        if host.SYSTEM in provider.systems:
+            try:
+                providers.load(providers.choose(name).name)
+            except cowfs.Error as error:
+                ways.append(Finding(f"--provider {name}", False, error.message, error.hint))
+            else:
+                ways.append(Finding(f"--provider {name}", True, ""))
+    has_git = shutil.which("git") is not None
+    git = Finding("--mode git", has_git, "" if has_git else "git is not installed")
+    return [*ways, Finding("--mode copy", True, ""), git]
 
 
 def _watching() -> Finding:
