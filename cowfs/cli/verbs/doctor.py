@@ -33,13 +33,16 @@ def configure(parser: ArgumentParser) -> None:
 def run(context: Context, options: Namespace) -> None:
     console = context.console
     versions = f"{cowfs.__version__}, Python {sys.version.split()[0]}, {platform.system()}"
+    trials = [
+        _trial(name) for name, each in providers.PROVIDERS.items() if host.SYSTEM in each.systems
+    ]
     findings = [
         Finding("cowfs", True, f"{versions} {platform.release()}"),
-        _mounting(),
+        _mounting(trials),
         *([_watching()] if host.SYSTEM == "linux" else []),
         _state(context.state_dir),
     ]
-    ways, isolations = _ways(), abilities.survey()
+    ways, isolations = [*trials, *_modes_without_a_mount()], abilities.survey()
     if console.as_json:
         ok = all(finding.ok for finding in findings)
         found = {"checks": findings, "ways": ways, "isolations": isolations}
@@ -84,10 +87,10 @@ def _show(out: Stream, isolations: list[abilities.Ability]) -> None:
             out.labelled(f"{each.isolation}:", "yellow", note)
 
 
-def _mounting() -> Finding:
+def _trial(provider: str) -> Finding:
     """Only a mount tells: a container can have every part and still forbid the call."""
+    name = f"--provider {provider}"
     try:
-        provider = providers.choose("auto").name
         with tempfile.TemporaryDirectory(prefix="cowfs-doctor-") as scratch:
             project, state = (os.path.join(scratch, name) for name in ("project", "state"))
             os.mkdir(project)
@@ -104,25 +107,21 @@ def _mounting() -> Finding:
             finally:
                 view.drop(force=True)
     except cowfs.Error as error:
-        detail = f"{error.message}; `--mode copy` and `--mode git` need no mount"
-        return Finding("mounting", False, detail, error.hint)
-    return Finding("mounting", True, f"a trial mount worked, with the provider {provider}")
+        return Finding(name, False, error.message, error.hint)
+    return Finding(name, True, "")
 
 
-def _ways() -> list[Finding]:
-    """The providers of this system, and the modes that need none."""
-    ways = []
-    for name, provider in providers.PROVIDERS.items():
-        if host.SYSTEM in provider.systems:
-            try:
-                providers.load(providers.choose(name).name)
-            except cowfs.Error as error:
-                ways.append(Finding(f"--provider {name}", False, error.message, error.hint))
-            else:
-                ways.append(Finding(f"--provider {name}", True, ""))
+def _mounting(trials: list[Finding]) -> Finding:
+    if working := [trial.name for trial in trials if trial.ok]:
+        return Finding("mounting", True, f"a trial mount worked, with {working[0]}")
+    detail = f"{trials[0].detail}; `--mode copy` and `--mode git` need no mount"
+    return Finding("mounting", False, detail, trials[0].hint)
+
+
+def _modes_without_a_mount() -> list[Finding]:
     has_git = shutil.which("git") is not None
     git = Finding("--mode git", has_git, "" if has_git else "git is not installed")
-    return [*ways, Finding("--mode copy", True, ""), git]
+    return [Finding("--mode copy", True, ""), git]
 
 
 def _watching() -> Finding:
