@@ -7,6 +7,7 @@ import pytest
 
 import cowfs as api
 from cowfs.disk import entries
+from cowfs.engine.copying.writeback import WriteBack
 from cowfs.engine.nodes import failure
 from tests.copies.conftest import LINES
 from tests.engine import faults
@@ -78,18 +79,18 @@ def test_a_killed_scan_is_taken_up_again(workspace, copy, counts):
 
 
 def test_a_killed_commit_loses_no_edit_of_either_side(workspace, project, copy, counts):
-    ours = "ours\n" + LINES
     for count in counts:
-        (project / "text").write_text(LINES + f"round {count}\n")
-        copy.abort()
-        (copy.path / "text").write_text(ours + f"round {count}\n")
-        (project / "text").write_text(LINES + f"round {count}\ntheirs\n")
+        name = f"round{count}"
+        (project / name).write_text(LINES)
+        copy.update()
+        (copy.path / name).write_text("ours\n" + LINES)
+        (project / name).write_text(LINES + "theirs\n")
         was_killed = faults.killed_at(count, copy.commit)
-        text = (copy.path / "text").read_text() if (copy.path / "text").exists() else ""
-        (copy.path / "text").write_text(text.replace("line 5", "later"))
+        # Perhaps to the text from before the merge, which the project already has.
+        workspace.sh(copy.path, f"sed -i 's/line 5/later/' {name}")
         copy.commit()
-        merged = (project / "text").read_text()
-        assert all(word in merged for word in ("ours", "theirs", "later")), count
+        expected = f"ours\n{LINES}theirs\n".replace("line 5", "later")
+        assert (project / name).read_text() == expected, count
         assert_same(snapshot(project), snapshot(copy.path))
         if not was_killed:
             break
@@ -122,15 +123,24 @@ def save(path):
 @pytest.mark.parametrize(
     ("write", "name"), [(append, "text"), (save, "text"), (append, "other"), (append, "lib/new")]
 )
-def test_what_is_written_after_the_scan_is_never_overwritten(workspace, copy, counts, write, name):
+def test_what_is_written_after_the_scan_is_never_overwritten(
+    workspace, copy, counts, monkeypatch, write, name
+):
     def meddle():
         (copy.path / name).parent.mkdir(exist_ok=True)
         write(copy.path / name)
 
+    def run_disturbed(write_back):
+        with faults.striking(count, meddle) as calls:
+            run(write_back)
+        struck.extend(calls)
+
+    run = WriteBack.run
     for count in counts:
         workspace.sh(copy.path, WORK)
-        copy.status()
-        with faults.striking(count, meddle) as struck:
+        struck = []
+        with monkeypatch.context() as patch:
+            patch.setattr(WriteBack, "run", run_disturbed)
             copy.abort()
         if not struck:
             break
@@ -147,7 +157,7 @@ def test_what_is_written_after_the_scan_is_never_overwritten(workspace, copy, co
 def test_a_write_back_that_fails_is_finished_by_the_next_command(workspace, copy, monkeypatch):
     shutil.rmtree(copy.path / "src")
     copy.status()
-    with monkeypatch.context() as patch, pytest.raises(api.Error, match="src/inner.*No space"):
+    with monkeypatch.context() as patch, pytest.raises(api.Error, match=r"src/inner.*No space"):
         patch.setattr(entries, "clone", lambda *_: (_ for _ in ()).throw(failure(28)))
         copy.abort()
     assert copy.status().pending_changes == 0

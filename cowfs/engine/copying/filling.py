@@ -63,7 +63,9 @@ class Filler:
         it: an owner, say."""
         path = known.path
         if sight.is_directory:
-            self._sides.manifest.put(replace(known, unsettled=True))
+            # Its attributes come last. Until then it must not pass for the one that it replaces.
+            renewed = replace(known, sight=sight, generation=found.generation, unsettled=True)
+            self._sides.manifest.put(renewed)
             return
         now = replace(known, sight=sight, generation=found.generation, attributes=found.attributes)
         is_touched = sight.stamp.mtime != known.sight.stamp.mtime

@@ -14,6 +14,7 @@ from cowfs.engine.copying.manifest import Known, name_of, parent_of
 from cowfs.engine.copying.sides import NOBODY, Inspected, Sides
 from cowfs.engine.scanning import scan
 from cowfs.engine.scanning.folder import Sight
+from cowfs.engine.trees import within
 from cowfs.errors import Error
 
 _CHANGED_AGAIN = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
@@ -47,9 +48,10 @@ class Intake:
         self._ready_repositories([*changed, *gone])
         for known in self._known.values():
             self._homes[known.sight.inode].append(known.path)
-        for path in self._sides.engine.progress.over("scanning", self._changed()):
-            with self._taking(path):
-                self._take(path)
+        for path in self._sides.engine.progress.over("scanning", now):
+            if self._differs(path, now[path]):  # A rename may have changed that.
+                with self._taking(path):
+                    self._take(path)
         for path in sorted(self._gone(), reverse=True):
             with self._taking(path):
                 self._remove(path)
@@ -123,14 +125,15 @@ class Intake:
 
     def _take(self, path: bytes) -> None:
         sight = self._now[path]
-        if not self._differs(path, sight) or not self._has_parent(path):
+        if not self._has_parent(path):
             return
         found = self._sides.inspect(path, sight)
         if found is None:
             return
         known = self._known.get(path)
         is_same = known is not None and _is_same(known, sight, found)
-        source = None if is_same else self._source(path, sight, found)
+        is_whole = is_same and path not in self._manifest.standing.doubtful
+        source = None if is_whole else self._source(path, sight, found)
         if known is not None and not _continues(known, sight, found, is_same, source is not None):
             self._remove(path)
             source = source if source in self._known else None
@@ -139,7 +142,7 @@ class Intake:
             source = None
         if sight.is_directory:
             self._directories.add(path)
-            if path in self._known and is_same and path not in self._manifest.standing.doubtful:
+            if is_whole:
                 return
         with self._doubting(path) as was_doubtful:
             if path not in self._known or (was_doubtful and not sight.is_directory):
@@ -153,7 +156,7 @@ class Intake:
         homes = (self._known.get(each) for each in self._homes.get(sight.inode, ()) if each != path)
         same = [each.path for each in homes if each and _is_same(each, sight, found)]
         same = [each for each in same if each not in self._manifest.standing.doubtful]
-        left = [each for each in same if self._has_left(each)]
+        left = [each for each in same if self._has_left(each) and not within(path, each)]
         return next(iter(left or ([] if sight.is_directory else same)), None)
 
     def _has_left(self, path: bytes) -> bool:

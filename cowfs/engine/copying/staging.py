@@ -47,11 +47,14 @@ class Staging:
         return self._fd
 
     def recover(self) -> None:
-        if (step := self._journal.get(STEP, b"")) is not None and self.is_left_over():
-            self._conclude(step)
-        self._journal.put(STEP, b"", None)
-        self._journal.write()
-        self.discard()
+        step = self._journal.get(STEP, b"")
+        if self.is_left_over():
+            self.directory()
+            if step is not None:
+                self._conclude(step)
+            self.discard()
+        elif step is not None:
+            self._journal.put(STEP, b"", None)
 
     def put(self, path: bytes, new: Known | None, *, replaces: bool) -> bool:
         """Give the name to the staged object, or to none. False if somebody else came first."""

@@ -36,9 +36,9 @@ class WriteBack:
         self._staging = Staging(sides)
         self._maker = making.Maker(sides)
         self._leaders: dict[int, bytes] = {}
-        """By the view's inode number, the first name of a file that has several."""
+        """By the view's key for it, the first name of a file that has several."""
         self._claimed: dict[int, int] = {}
-        """By the copy's inode number of such a file, the view's."""
+        """By the copy's inode number of such a file, the view's key."""
         self._written: list[bytes] = []
         self.unreadable: list[bytes] = []
 
@@ -153,19 +153,19 @@ class WriteBack:
         return self._put(self._stage(path, node, status), replaces=False)
 
     def _bring(self, path: bytes, node: Node, status: Status) -> None:
-        known, shown = self._known.get(path), sight_of(status)
+        known = self._known.get(path)
         if known is not None and known.sight.is_directory:
             if not self._remove(path):
                 return
             known = None
-        leader = self._known[self._leaders[shown.inode]] if shown.inode in self._leaders else None
+        leader = self._known[self._leaders[_key(node)]] if _key(node) in self._leaders else None
         stays = known is not None and self._can_stay(known, node, status, leader)
         if not stays and not self._replace(path, node, status, leader):
             return
-        if shown.links > 1:
-            self._leaders.setdefault(shown.inode, path)
+        if status.st_nlink > 1:
+            self._leaders.setdefault(_key(node), path)
         if self._known[path].sight.links > 1:
-            self._claimed[self._known[path].sight.inode] = shown.inode
+            self._claimed[self._known[path].sight.inode] = _key(node)
 
     def _can_stay(self, known: Known, node: Node, status: Status, leader: Known | None) -> bool:
         shown, inode = sight_of(status), known.sight.inode
@@ -173,7 +173,7 @@ class WriteBack:
             if leader.sight.inode == inode:
                 self._manifest.put(replace(leader, path=known.path, sight=known.sight))
             return leader.sight.inode == inode
-        if self._claimed.get(inode, shown.inode) != shown.inode or node.kind != known.sight.kind:
+        if self._claimed.get(inode, _key(node)) != _key(node) or node.kind != known.sight.kind:
             return False
         if known.shown == shown and not known.behind:
             return True
@@ -349,3 +349,8 @@ class WriteBack:
             pass
         self._folder.ease(b"", stat.S_IRUSR)
         flushing.flush_filesystem(self._folder.root)
+
+
+def _key(node: Node) -> int:
+    """The inode number that a view shows may change with the node, after a commit."""
+    return -node.id or node.inode
