@@ -7,6 +7,7 @@ from pathlib import Path
 
 _MAKERS = {
     "ext4": (["mkfs.ext4", "-q", "-m0", "-b4096", "-Elazy_itable_init=0,lazy_journal_init=0"], 64),
+    "ext4-seconds": (["mkfs.ext4", "-q", "-I128"], 16),
     "xfs": (["mkfs.xfs", "-q"], 300),  # It makes none smaller.
 }
 

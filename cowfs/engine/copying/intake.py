@@ -166,7 +166,10 @@ class Intake:
         if self._bases.pin(source) is None or self._bases.pin(path) is not None:
             return
         moved = self._manifest.move(source, path)
-        doubtful = [path if each == source else each for each in self._manifest.standing.doubtful]
+        doubtful = [
+            path + each[len(source) :] if within(each, source) else each
+            for each in self._manifest.standing.doubtful
+        ]
         self._manifest.note(moving=(source, path), doubtful=tuple(doubtful))
         self._finish_move()
         for known in moved:
