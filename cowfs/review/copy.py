@@ -68,6 +68,9 @@ class CopyWorkspace(PrivateWorkspace):
         with self._owing(Debt.MERGES):
             return super().update(pid=pid)
 
+    def is_surely_at(self, checkpoint: int) -> bool:
+        return False  # Only a scan can tell.
+
     def warnings(self, *, in_place: bool, for_command: bool = False) -> list[str]:
         with self._verb():
             pass  # A new view's working copy is filled by its first verb.

@@ -38,12 +38,14 @@ def test_the_copy_and_its_checkpoints_share_blocks_on_xfs(workspace):
 @pytest.mark.thorough
 def test_an_edit_within_the_tick_of_the_last_is_found(workspace):
     """Small inodes keep whole seconds."""
-    with closing(Disk(workspace.root, "ext4-seconds")) as disk:
-        with api.mount(workspace.project, disk.path / "copy", mode="copy") as view:
-            for text in ("one", "two"):
-                (view.path / "file").write_text(text)
-                assert not (view.path / "file").stat().st_ctime_ns % 10**9
-                assert view.read("file") == text.encode()
+    with (
+        closing(Disk(workspace.root, "ext4-seconds")) as disk,
+        api.mount(workspace.project, disk.path / "copy", mode="copy") as view,
+    ):
+        for text in ("one", "two"):
+            (view.path / "file").write_text(text)
+            assert not (view.path / "file").stat().st_ctime_ns % 10**9
+            assert view.read("file") == text.encode()
 
 
 def test_writes_through_a_mapping_are_found_though_they_leave_no_stamp(copy):

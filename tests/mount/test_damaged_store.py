@@ -25,6 +25,7 @@ def test_a_forced_drop_sets_the_store_aside_with_the_files_that_it_holds(workspa
 def test_a_damaged_file_is_not_exported(workspace, view):
     workspace.check_stores = False
     (view.path / "new").write_text("sound\n")
+    assert view.changes() == {"new": "added"}
     view.unmount()
     (file,) = workspace.state_dir.glob("projects/*/layers/*/[0-9]*")
     file.write_text("found\n")

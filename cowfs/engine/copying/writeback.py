@@ -45,31 +45,19 @@ class WriteBack:
     def run(self) -> None:
         self._parts.descriptors.close_cached()
         self._parts.lower.release()
-        with closing(self._staging), self._writing(b""):
+        with closing(self._staging), _writing(b""):
             self._meet_root()
             self._staging.recover()
             directories = self._walk(own_paths(self._sides) if self._debt is Debt.OWN else None)
             self._staging.remove()
         self._folder.release()
         for path, node in reversed(directories):
-            with self._writing(path):
+            with _writing(path):
                 self._finish(path, node)
         if self._debt is not Debt.OWN:
-            with self._writing(b""):
+            with _writing(b""):
                 self._flush()
         scan.outwait(self._known[path].sight for path in self._written if path in self._known)
-
-    @contextmanager
-    def _writing(self, path: bytes) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            shown = os.fsdecode(path) or "."
-            raise Error(
-                f"cannot write {shown} in the working copy: {error.strerror}",
-                paths=[shown],
-                hint="nothing is lost; remove the cause, and the next command finishes this",
-            ) from error
 
     def _meet_root(self) -> None:
         if b"" not in self._known:
@@ -88,7 +76,7 @@ class WriteBack:
                 paths = only.get(above, set())
             # Names that go come first: on some filesystems a new one may differ only in case.
             for path in sorted(paths, key=lambda each: (each not in self._known, each)):
-                with self._writing(path):
+                with _writing(path):
                     node = self._attempt(path, directory)
                 if node is not None:
                     directories.append((path, node))
@@ -267,7 +255,8 @@ class WriteBack:
     def _put(self, new: Known, *, replaces: bool) -> bool:
         self._enter(parent_of(new.path))
         self._written.append(new.path)
-        return self._staging.put(new.path, new, replaces=replaces)
+        with _writing(new.path, PermissionError):
+            return self._staging.put(new.path, new, replaces=replaces)
 
     def _enter(self, path: bytes) -> bool:
         """Take over a directory's attributes, unless somebody has changed them since the scan."""
@@ -288,8 +277,10 @@ class WriteBack:
                 self._manifest.forget(path)
                 continue
             self._enter(parent_of(path))
-            if self._remove_directory(path) if known.sight.is_directory else self._unlink(known):
-                continue
+            with _writing(path, PermissionError):
+                is_directory = known.sight.is_directory
+                if self._remove_directory(path) if is_directory else self._unlink(known):
+                    continue
             if known.sight.is_directory and self._manifest.children.get(path):
                 self._manifest.put(replace(self._known[path], behind=True, unsettled=True))
             elif known.origin is None:
@@ -349,6 +340,19 @@ class WriteBack:
             pass
         self._folder.ease(b"", stat.S_IRUSR)
         flushing.flush_filesystem(self._folder.root)
+
+
+@contextmanager
+def _writing(path: bytes, kind: type[OSError] = OSError) -> Iterator[None]:
+    try:
+        yield
+    except kind as error:
+        shown = os.fsdecode(path) or "."
+        raise Error(
+            f"cannot write {shown} in the working copy: {error.strerror}",
+            paths=[shown],
+            hint="nothing is lost; remove the cause, and the next command finishes this",
+        ) from error
 
 
 def _key(node: Node) -> int:
