@@ -9,6 +9,7 @@ import os
 import stat
 import threading
 import traceback
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
@@ -51,6 +52,7 @@ class Paths:
         self.fold = fold or engine.fold
         self._naming = engine.permitted.naming
         self._listings = Listings(self.fold) if self.fold else None
+        self._held: Counter[Node] = Counter()
         self._used = threading.Event()
         self._closed = threading.Event()
         with engine:
@@ -71,13 +73,20 @@ class Paths:
 
     @contextlib.contextmanager
     def settled(self) -> Iterator[None]:
-        """Around a verb."""
+        """Around a verb, which closes descriptors. A held file that has lost its name to an
+        outside edit keeps its own, but only once that has been noticed."""
+        with self.engine:
+            for directory, name in [place for node in self._held for place in node.places()]:
+                with contextlib.suppress(OSError):
+                    self.engine.lookup(directory, name)
         try:
             yield
         finally:
             with self.engine:
                 if self._listings:
                     self._listings.clear()
+                for node in self._held:
+                    self.engine.keep_in_reach(node)
                 self._let_go()
 
     def close(self) -> None:
@@ -105,8 +114,13 @@ class Paths:
     def hold(self, node: Node) -> None:
         """Keep a node, through renames and the loss of its name, until it is released as often."""
         node.lookups += 1
+        self._held[node] += 1
+        self.engine.keep_in_reach(node)
 
     def release(self, node: Node) -> None:
+        self._held[node] -= 1
+        if not self._held[node]:
+            del self._held[node]
         self.engine.nodes.forget(node, 1)
 
     def make(

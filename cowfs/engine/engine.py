@@ -4,6 +4,7 @@ import contextlib
 import errno
 import itertools
 import os
+import stat
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -120,6 +121,12 @@ class Engine(ABC):
         from cowfs.engine.rules.guard import Guard
 
         return Guard(self, self._common)
+
+    def keep_in_reach(self, node: Node) -> None:
+        """Open a file if that can be done, so that it outlives an outside edit of its name."""
+        if node.kind == stat.S_IFREG:
+            with contextlib.suppress(OSError):
+                self._live.fd(node)
 
     def require_removable(self, directory: Node, name: bytes, pid: int) -> None:
         """For an adapter that has to promise a deletion before it may carry it out."""

@@ -29,6 +29,19 @@ def test_a_directory_that_was_replaced_outside_shows_its_new_entries(served):
     assert comes_true(lambda: served.by_path("tree").get("a/b/theirs") == b"theirs")
 
 
+def test_a_held_file_outlives_an_outside_save_and_a_verb(served):
+    paths = served.by_path.paths
+    with paths:
+        paths.hold(node := paths.find([b"b"])[0])
+    with paths.settled():
+        served.checkpoint()
+    (served.project / "a/b/c").rename(served.project / "b")
+    with paths.settled():
+        served.checkpoint()
+    with paths:
+        assert paths.files.read(node, 0, 4) == b"top\n"
+
+
 def test_no_descriptor_stays_open_once_the_view_is_idle(served):
     served.by_path("save", "a/b/c")
     nodes = served.view.engine.nodes.by_number

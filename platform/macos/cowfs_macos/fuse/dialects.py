@@ -20,6 +20,14 @@ _COMMON: Options = {
     "negative_timeout": 0,
     "attr_timeout": 0,
 }
+_LINUX: Options = {
+    "subtype": "cowfs",
+    "big_writes": True,
+    "nonempty": True,
+    # A client's flush would overtake the write-backs that the kernel held back beyond these.
+    "max_background": 4096,
+    "congestion_threshold": 3072,
+}
 _IOCTL_ON_DIRECTORIES = 1 << 11
 _CASE_INSENSITIVE = 1 << 29
 
@@ -35,7 +43,7 @@ class Dialect(Struct, frozen=True):
     def options(self, mountpoint: str) -> Options:
         options = _COMMON | {"allow_other": os.geteuid() == 0}
         if not self.is_darwin:
-            return options | {"subtype": "cowfs", "big_writes": True, "nonempty": True}
+            return options | _LINUX
         # Not `noappledouble`, which hides the project's own `._` and `.DS_Store` files, nor
         # `auto_xattr` or `noapplexattr`: xattrs that reach the project need no `._` file.
         # Not `local`, which invites Spotlight's and the Trash's folders.
