@@ -23,6 +23,8 @@ class Site(Struct, frozen=True, kw_only=True):
     """Directories that start empty."""
     forbidden: tuple[str, ...] = ()
     """What no grant opens: the stores, the control sockets, other ways to the project."""
+    exposed_stores: str | None = None
+    """A directory of stores in a project that no mount hides it in."""
     toolchains: tuple[str, ...] = ()
     """Shown read-only, unless that is denied."""
     files: dict[str, bytes] = {}
@@ -89,6 +91,8 @@ class _Layout:
             if place := next(filter(None, made), None):
                 self._pin(path, above)
                 self._placed[path] = place
+        if stores := self._site.exposed_stores:
+            self._placed[stores] = Place(stores, "blocked")
         return sorted(self._placed.values(), key=lambda place: _depth(place.path))
 
     def _fulfil(self, wish: _Wish, path: str, above: Place | None) -> Place | None:

@@ -55,6 +55,8 @@ def place(registry: Registry, view: Entry, source: Entry | None) -> Record:
     commons = _commons_in_use(registry, view) if source is None else source.record.commons
     if commons:
         in_project = os.path.dirname(commons) == hidden
+    elif record.mode == "git":
+        in_project = False  # It only ever copies, and no mount would hide the store from tools.
     else:
         in_project = not registry.explicit and not same_mount(registry.views, project)
     if in_project:
@@ -76,6 +78,14 @@ def place(registry: Registry, view: Entry, source: Entry | None) -> Record:
         return replace(record, store=store)
     _check_ours(commons)
     return replace(record, store=store, commons=commons, uid=os.urandom(16).hex())
+
+
+def exposed(record: Record) -> str | None:
+    """Other views' stores, which whoever works in a git view finds in the project."""
+    if record.mode != "git":
+        return None
+    hidden = os.path.join(record.project, _IN_PROJECT)
+    return hidden if os.path.isdir(hidden) and not os.path.islink(hidden) else None
 
 
 def make_shared(record: Record) -> None:

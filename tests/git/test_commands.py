@@ -2,6 +2,8 @@
 
 import os
 import sys
+import tempfile
+from dataclasses import replace
 
 import pytest
 
@@ -117,6 +119,25 @@ def test_without_git_nothing_is_made_and_a_view_waits_for_it(workspace, project,
     cowfs("abort", env=bare, code=4)
     cowfs("abort")
     assert (project / "a").exists()
+
+
+def test_the_store_stays_out_of_the_project_also_from_another_filesystem(workspace, project):
+    baseline = snapshot(project, exclude=[".git"])
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
+        env = {name: value for name, value in workspace.env.items() if name != "COWFS_STATE_DIR"}
+        cowfs = replace(workspace.cowfs, env=env | {"XDG_STATE_HOME": elsewhere})
+        cowfs("run", "--mode", "git", "--abort", "--", "git", "clean", "-qffdx")
+    assert_same(baseline, snapshot(project, exclude=[".git"]))
+
+
+def test_other_views_stores_are_neither_rewound_nor_open_to_a_confined_command(view):
+    (view.project / ".cowfs").mkdir()
+    (view.project / ".cowfs/journal").write_text("another view's")
+    confined = ["exec", "--isolation", "bubblewrap", "--", "cat"]
+    assert view.cowfs(*confined, "a").stdout == "a\n"
+    view.cowfs(*confined, ".cowfs/journal", code=1)
+    view.cowfs("abort")
+    assert (view.project / ".cowfs/journal").read_text() == "another view's"
 
 
 def test_the_python_api_has_its_tools_and_commands(project, state_dir):

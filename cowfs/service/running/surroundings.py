@@ -13,6 +13,7 @@ from msgspec import Struct
 from cowfs.sandbox import toolchains
 from cowfs.sandbox.layout import Site
 from cowfs.sandbox.profiles import Profile
+from cowfs.service import stores
 from cowfs.service.locations import holds
 from cowfs.service.registry import Record, Registry
 from cowfs.service.running.planning import Plan, home
@@ -68,6 +69,7 @@ def site(
             # Another view of the project may show what the rules of this one hide.
             *(path for path in mounts.mountpoints() if not holds(record.project, path)),
         ),
+        exposed_stores=stores.exposed(record),
         toolchains=(*users.toolchains, *_own_needs(plan)) if has_system else (),
         files=files,
         has_system=has_system,
