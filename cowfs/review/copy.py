@@ -83,9 +83,6 @@ class CopyWorkspace(PrivateWorkspace):
             )
         return found
 
-    def is_surely_at(self, checkpoint: int) -> bool:
-        return False  # Only a scan can tell.
-
     def _guarantee(self) -> str:
         return (
             f"{super()._guarantee()}; it covers the working copy as commands find it, not states"
