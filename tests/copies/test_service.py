@@ -163,3 +163,10 @@ def test_rules_inside_the_project_are_not_dropped_in_silence(project, cowfs):
     assert "no mount to enforce" in cowfs("mount", "--mode", "copy", code=4).stderr
     done = cowfs("--json", "mount", "--mode", "copy", env={"COWFS_UNENFORCED": "warn"})
     assert "no mount to enforce" in json.loads(done.stdout)["warnings"][0]
+
+
+def test_a_projects_file_cannot_turn_a_private_mode_into_git(workspace, project, cowfs):
+    (own := workspace.root / "home/.config/cowfs").mkdir(parents=True)
+    (own / "cowfs.toml").write_text('mode = "copy"\n')
+    (project / "cowfs.toml").write_text('mode = "git"\n')
+    assert cowfs.json("mount")["mode"] == "copy"

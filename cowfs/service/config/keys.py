@@ -37,7 +37,7 @@ class Key(Struct, frozen=True):
     enforced: bool = True
 
 
-MODE_ORDER = Ranked("auto through", "private copy git")
+MODE_ORDER = Ranked("git", "auto through", "private copy")
 
 _MODE_ALIASES = {"cbcow-through": "through", "cbcow-private": "private", "copy-private": "copy"}
 _PRINTABLE = r"[^\x00-\x1f\x7f\ud800-\udfff]+"
