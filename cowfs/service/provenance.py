@@ -29,3 +29,9 @@ SYSTEMS = (
         "Windows itself, WinFsp, NTFS and PowerShell",
     ),
 )
+
+WINFSP_NOTICE = (
+    "WinFsp - Windows File System Proxy, Copyright (C) Bill Zissimopoulos: "
+    "https://github.com/winfsp/winfsp"
+)
+"""Its licence asks for this in the interface of a program that uses it."""

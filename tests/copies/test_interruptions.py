@@ -7,6 +7,7 @@ import pytest
 
 import cowfs as api
 from cowfs.disk import entries
+from cowfs.engine.copying.bases import Bases
 from cowfs.engine.copying.writeback import WriteBack
 from cowfs.engine.nodes import failure
 from tests.copies.conftest import LINES
@@ -162,3 +163,15 @@ def test_a_write_back_that_fails_is_finished_by_the_next_command(workspace, copy
         copy.abort()
     assert copy.status().pending_changes == 0
     assert_same(snapshot(copy.project), snapshot(copy.path))
+
+
+def test_a_file_that_vanishes_while_it_is_taken_in_is_not_committed_empty(copy, monkeypatch):
+    def make_and_lose(bases, path, rights):
+        (copy.path / "fleeting").unlink()
+        return make(bases, path, rights)
+
+    make = Bases.make
+    (copy.path / "fleeting").write_text("for a moment")
+    monkeypatch.setattr(Bases, "make", make_and_lose)
+    copy.commit()
+    assert not (copy.project / "fleeting").exists() and not (copy.path / "fleeting").exists()

@@ -194,3 +194,10 @@ def test_a_refreshed_index_gives_way_to_the_projects_commit(workspace, repositor
     repository.update()
     said = workspace.sh(repository.path, "git status --short; git log --format=%s")
     assert said.split() == ["theirs", "first"]
+
+
+def test_a_new_link_to_a_binary_file_that_the_project_changed_has_its_content(workspace, copy):
+    diverge(workspace, copy, "ln binary twin", "echo theirs >binary", scanned_first=False)
+    assert [copy.read(name) for name in ("binary", "twin")] == [b"\0old"] * 2
+    with pytest.raises(api.ConflictError):
+        copy.commit()

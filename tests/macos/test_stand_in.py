@@ -17,6 +17,8 @@ _NOT_THERE = [
     # A deleted file gets no seal, since macOS cannot tell whether somebody still writes to it.
     "--deselect=tests/engine/test_bit_rot.py::"
     "test_damage_is_reported_by_name_and_never_reaches_the_project[through]",
+    # Even a case-sensitive APFS takes two normal forms for one name.
+    "--deselect=tests/engine/test_spelling.py::test_a_plain_project_keeps_spellings_apart",
     *("-k", "not other-filesystem"),
 ]
 _EVERY_MODULE = """

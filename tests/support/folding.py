@@ -40,3 +40,4 @@ def install(monkeypatch):
 
     for name, positions in _NAMES.items():
         monkeypatch.setattr(entries, name, folded(getattr(entries, name), positions))
+    monkeypatch.setattr(os, "fpathconf", lambda *_: 0)  # Which is how macOS is asked.

@@ -73,6 +73,9 @@ def _show_provenance(out: Stream) -> None:
         ):
             for line in textwrap.wrap(f"{label:18}{text}", 100, subsequent_indent=" " * 18):
                 out.line(line)
+    if host.SYSTEM == "windows":
+        out.line()
+        out.line(provenance.WINFSP_NOTICE)
 
 
 def _show(out: Stream, isolations: list[abilities.Ability]) -> None:

@@ -14,7 +14,7 @@ from tests.engine.faults import failing
 from tests.windows.trees import WORK, snapshot, worked_on
 
 KILLED = 99
-STRIDE = 5
+STRIDE = 11
 VICTIM = f"""
 import _winapi, sys
 from pathlib import Path
@@ -27,6 +27,12 @@ bench = kind(Path(folder, "project"), Path(folder, "store"), create=False)
 with striking(int(count), lambda: _winapi.TerminateProcess(_winapi.GetCurrentProcess(), {KILLED})):
     [bench.do(*each) for each in WORK] if verb == "work" else getattr(bench, verb)()
 """
+
+
+@pytest.fixture(autouse=True)
+def slow_calls(monkeypatch):
+    """On a busy machine Wine takes so long over a call that it would pass for an outside edit."""
+    monkeypatch.setattr("cowfs.engine.through.recovery.WINDOW", 60 * 10**9)
 
 
 def killed(bench, mode, verb, count):

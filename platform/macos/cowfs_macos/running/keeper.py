@@ -7,8 +7,8 @@ import weakref
 from contextlib import suppress
 from typing import Self
 
-import cowfs
 import cowfs_macos
+from cowfs import host
 from cowfs.errors import Error, UnavailableError
 from cowfs.posix.commands import Monitor, detached, interpreter, start
 from cowfs.sandbox.enclosure import Launch
@@ -50,7 +50,7 @@ class Keeper:
         with theirs:
             for end in (ours, theirs):
                 end.settimeout(None)
-            homes = (os.path.dirname(package.__path__[0]) for package in (cowfs, cowfs_macos))
+            homes = (os.path.dirname(os.path.dirname(each.__file__)) for each in (host, cowfs_macos))
             argv = [interpreter(), "-I", "-S", "-c", _BOOT, "cowfs-monitor", str(theirs.fileno())]
             environment = {name: os.environ[name] for name in _OF_THE_LOADER if name in os.environ}
             process = detached([*argv, *homes], [theirs.fileno()], environment)
