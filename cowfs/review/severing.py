@@ -59,13 +59,13 @@ def sever(engine: Engine, path: bytes, pid: int) -> None:
         return
     node, status = found
     mode, caller = stat.S_IFREG | 0o600, Caller(pid, status.st_uid, status.st_gid, 0)
+    copy = None
     try:
         copy, _ = engine.naming.make_nameless(directory, mode, caller)
     except OSError as error:
         if error.errno != errno.ENOTSUP:
             raise
-        copy = None
-    else:
+    if copy is not None:
         _fill(engine, copy, node, status, pid)
     beside = b".cowfs-copy-" + os.urandom(4).hex().encode()
     engine.store.journal.put(COPY, b"", Copy(above, beside, pid))

@@ -8,6 +8,7 @@ import pytest
 import cowfs as api
 from cowfs.disk import entries
 from cowfs.engine.copying.bases import Bases
+from cowfs.engine.copying.filling import Filler
 from cowfs.engine.copying.writeback import WriteBack
 from cowfs.engine.nodes import failure
 from tests.copies.conftest import LINES
@@ -175,3 +176,20 @@ def test_a_file_that_vanishes_while_it_is_taken_in_is_not_committed_empty(copy, 
     monkeypatch.setattr(Bases, "make", make_and_lose)
     copy.commit()
     assert not (copy.project / "fleeting").exists() and not (copy.path / "fleeting").exists()
+
+
+def test_a_file_that_is_missing_for_a_moment_is_committed_whole(copy):
+    def lose_once(filler, node, known):
+        monkeypatch.undo()
+        (copy.path / "fleeting").unlink()
+        try:
+            return write(filler, node, known)
+        finally:
+            (copy.path / "fleeting").write_text("second")
+
+    write = Filler._write
+    (copy.path / "fleeting").write_text("first")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(Filler, "_write", lose_once)
+        copy.commit()
+    assert (copy.project / "fleeting").read_text() == "second"

@@ -201,3 +201,18 @@ def test_a_new_link_to_a_binary_file_that_the_project_changed_has_its_content(wo
     assert [copy.read(name) for name in ("binary", "twin")] == [b"\0old"] * 2
     with pytest.raises(api.ConflictError):
         copy.commit()
+
+
+@pytest.mark.parametrize("removed, kept", [("binary", "twin"), ("twin", "binary")])
+def test_the_other_name_of_a_binary_file_that_the_project_changed_keeps_its_content(
+    workspace, make_copy, removed, kept
+):
+    workspace.sh(workspace.project, "ln binary twin")
+    copy = make_copy()
+    diverge(workspace, copy, "chmod +x binary", "echo theirs >binary", scanned_first=True)
+    (copy.path / removed).unlink()
+    assert copy.read(kept) == b"\0old"
+    with pytest.raises(api.ConflictError):
+        copy.commit()
+    assert (copy.path / kept).read_bytes() == b"\0old"
+    assert (copy.project / kept).read_bytes() == b"theirs\n"

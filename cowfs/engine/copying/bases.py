@@ -87,10 +87,17 @@ class Bases:
         if node is not None and self._is_current(known, node):
             return node
         self._parts.begin()
+        names = [path]
         if record is None or record.base is None or record.kind != known.sight.kind:
             object_id, record = self._add(directory, known)
+        elif record.kind == stat.S_IFREG:
+            inode = known.sight.inode
+            names = [each.path for each in self._known.values() if each.sight.inode == inode]
         if record.kind == stat.S_IFREG:
-            self._state.put_object(object_id, self._with_old_content(object_id, record, known))
+            text = self._sides.texts.get(known.digest)
+            if text is None:
+                self._call_hollow(names)
+            self._state.put_object(object_id, self._with_content(object_id, record, known, text))
         self.pinned.add(path)
         self._live.nodes.unplace(directory, name)
         found = self._live.find(directory, name)
@@ -189,17 +196,19 @@ class Bases:
         self._state.put_entry(directory.id, place.name, Entry(object_id, object_id))
         return object_id, record
 
-    def _with_old_content(self, object_id: int, record: Object, known: Known) -> Object:
+    def _call_hollow(self, names: list[bytes]) -> None:
+        manifest = self._sides.manifest
+        self.hollow.update(names)
+        manifest.note(doubtful=(*manifest.standing.doubtful, *names))
+
+    def _with_content(
+        self, object_id: int, record: Object, known: Known, text: bytes | None
+    ) -> Object:
         assert record.base is not None
-        stamp, text = (known.origin or known.sight).stamp, self._sides.texts.get(known.digest)
+        stamp = (known.origin or known.sight).stamp
         inode = known.origin.inode if known.origin else 0
         base = replace(record.base, inode=inode, stamp=stamp, saved=0, checksum=None)
-        if text is None:
-            self.hollow.add(known.path)
-            self._sides.manifest.note(
-                doubtful=(*self._sides.manifest.standing.doubtful, known.path)
-            )
-        else:
+        if text is not None:
             base = self._copy_up.save(object_id, base, text)
         fd = self._parts.contents.create(b"%d" % object_id)
         try:

@@ -32,7 +32,7 @@ class Filler:
     def is_meant(self, path: bytes, sight: Sight | None) -> bool:
         """Whether one of git's files has changed, and was not merely refreshed."""
         known = self._sides.manifest.known.get(path)
-        before = known and self._sides.texts.get(known.digest)
+        before = self._sides.texts.get(known.digest) if known else None
         if before is None or sight is None or sight.kind != stat.S_IFREG:
             return True
         try:
@@ -78,7 +78,7 @@ class Filler:
         node = self._ready(known, found)
         was = self._live.appearance.attributes(self._parts.state, *self._enrolled(node))
         rights = _with_changes(was, known.attributes, found.attributes)
-        op = _operation(known.attributes, found.attributes)
+        op: str | None = _operation(known.attributes, found.attributes)
         if node.kind == stat.S_IFREG and (is_written or path in self._bases.hollow):
             now, op = self._write(node, now), None
             if self._is_stale(known, now):

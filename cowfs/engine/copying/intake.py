@@ -1,9 +1,10 @@
 """Taking the working copy's changes into the view, as ordinary mutations."""
 
 import errno
+import itertools
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from cowfs.engine.trees import within
 from cowfs.errors import Error
 
 _CHANGED_AGAIN = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+_MOST_RETAKES = 8
 
 
 class Intake:
@@ -48,17 +50,42 @@ class Intake:
         self._ready_repositories([*changed, *gone])
         for known in self._known.values():
             self._homes[known.sight.inode].append(known.path)
-        for path in self._sides.engine.progress.over("scanning", now):
-            if self._differs(path, now[path]):  # A rename may have changed that.
+        self._take_all(self._sides.engine.progress.over("scanning", now))
+        self._retake_doubtful()
+        for path in sorted(self._directories | self._entered, reverse=True):
+            with self._taking(path):
+                self._finish_directory(path)
+        self._sides.engine.outside.yield_all_unmeant()
+
+    def _take_all(self, paths: Iterable[bytes]) -> None:
+        for path in paths:
+            if self._differs(path, self._now[path]):  # A rename may have changed that.
                 with self._taking(path):
                     self._take(path)
         for path in sorted(self._gone(), reverse=True):
             with self._taking(path):
                 self._remove(path)
-        for path in sorted(self._directories | self._entered, reverse=True):
-            with self._taking(path):
-                self._finish_directory(path)
-        self._sides.engine.outside.yield_all_unmeant()
+
+    def _retake_doubtful(self) -> None:
+        """No verb may meet a file that is half taken in: it would commit or restore it empty."""
+        for retakes in itertools.count():
+            doubtful = sorted(set(self._manifest.standing.doubtful))
+            if not doubtful:
+                return
+            if retakes == _MOST_RETAKES:
+                shown = os.fsdecode(doubtful[0])
+                raise Error(
+                    f"cannot record the change to {shown}: it keeps being replaced",
+                    paths=[shown],
+                    hint="the working copy is as you left it; try again",
+                )
+            sights = {path: self._sides.folder.sight(path) for path in doubtful}
+            for path in doubtful:
+                self._now.pop(path, None)
+            there = {path: sight for path, sight in sights.items() if sight is not None}
+            self._now.update(there)
+            scan.outwait(there.values())
+            self._take_all(there)
 
     def _changed(self) -> list[bytes]:
         return [path for path, sight in self._now.items() if self._differs(path, sight)]
@@ -79,9 +106,8 @@ class Intake:
             self._parts.journal.make_room()
         except OSError as error:
             shown = os.fsdecode(path) or "."
-            if error.errno in _CHANGED_AGAIN and self._sides.folder.sight(path) != self._now.get(
-                path
-            ):
+            scanned = self._now.get(path)
+            if error.errno in _CHANGED_AGAIN and self._sides.folder.sight(path) != scanned:
                 return  # The next scan finds what has become of it.
             if isinstance(error, PermissionError):
                 raise scan.unreadable(path, error) from error
@@ -198,6 +224,8 @@ class Intake:
             node = None
         if linked is not None and source is not None:
             node = self._naming.link(linked, directory, name, NOBODY)[0]
+            if source in self._bases.hollow:
+                self._bases.hollow.add(path)
             self._filler.update(replace(self._known[source], path=path), sight, found)
         else:
             is_made = node is None

@@ -62,7 +62,7 @@ class WriteBack:
     def _meet_root(self) -> None:
         if b"" not in self._known:
             sight = self._folder.sight(b"")
-            found = sight and self._sides.inspect(b"", sight)
+            found = self._sides.inspect(b"", sight) if sight else None
             assert sight is not None and found is not None
             self._manifest.put(Known(b"", sight, found.generation, found.attributes, busy=True))
 
@@ -263,7 +263,7 @@ class WriteBack:
         known = self._known[path]
         if not known.busy:
             sight = self._folder.sight(path)
-            found = sight and self._sides.inspect(path, sight)
+            found = self._sides.inspect(path, sight) if sight else None
             if found is None or found.attributes != known.attributes:
                 return False
             self._manifest.put(replace(known, busy=True))
@@ -312,7 +312,7 @@ class WriteBack:
             if (known.shown == sight_of(status) and not known.busy) or not self._enter(path):
                 return
             rights, sight = self._sides.attributes_in_view(node, status), self._folder.sight(path)
-            found = sight and self._sides.inspect(path, sight)
+            found = self._sides.inspect(path, sight) if sight else None
             if found is None or sight is None or not sight.is_directory:
                 return
             with self._sides.opened(path, entries.LOCATE) as fd:

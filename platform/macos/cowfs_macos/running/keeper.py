@@ -50,7 +50,8 @@ class Keeper:
         with theirs:
             for end in (ours, theirs):
                 end.settimeout(None)
-            homes = (os.path.dirname(os.path.dirname(each.__file__)) for each in (host, cowfs_macos))
+            modules = host.__file__, cowfs_macos.__file__
+            homes = (os.path.dirname(os.path.dirname(each)) for each in modules)
             argv = [interpreter(), "-I", "-S", "-c", _BOOT, "cowfs-monitor", str(theirs.fileno())]
             environment = {name: os.environ[name] for name in _OF_THE_LOADER if name in os.environ}
             process = detached([*argv, *homes], [theirs.fileno()], environment)
