@@ -45,7 +45,7 @@ _LONG_ONLY = [
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--long", action="store_true", help="run every combination of parameters")
-    parser.addoption("--sample", action="store_true", help="run a third of the costly cases")
+    parser.addoption("--sample", action="store_true", help="run a quarter of the costly cases")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -53,7 +53,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "unprivileged: has a meaning only for an ordinary user")
     config.addinivalue_line("markers", "long: runs only with --long")
     config.addinivalue_line("markers", "thorough: --sample leaves it out")
-    config.addinivalue_line("markers", "sampled: --sample runs a third, though it mounts nothing")
+    config.addinivalue_line("markers", "sampled: --sample runs a quarter, though it is unmounted")
     config.addinivalue_line("markers", "unsampled: --sample runs every case")
     config.addinivalue_line("markers", "afresh: commands and daemons start their own interpreters")
     config.addinivalue_line("markers", "modes(*names): run in these modes instead of all")
@@ -104,7 +104,7 @@ def pytest_collection_finish() -> None:
 
 
 def _beyond_the_sample(items: list[pytest.Item]) -> Iterator[pytest.Item]:
-    """A costly test keeps one case in three, and starts one later than its neighbour."""
+    """A costly test keeps one case in four, and starts one later than its neighbour."""
     tests = defaultdict(list)
     for item in items:
         is_costly = {"workspace", "tree"} & {*item.fixturenames} or item.get_closest_marker(
@@ -118,9 +118,9 @@ def _beyond_the_sample(items: list[pytest.Item]) -> Iterator[pytest.Item]:
             else:
                 tests[item.nodeid.partition("[")[0]].append(item)
     for turn, cases in enumerate(tests.values()):
-        # Plainly every third would keep a single value of a parameter that has three.
+        # Plainly every fourth would keep a single value of a parameter that has two or four.
         for index, case in enumerate(cases):
-            if (index + index // 3) % 3 != turn % min(3, len(cases)):
+            if (index + index // 4) % 4 != turn % min(4, len(cases)):
                 yield case
 
 

@@ -30,7 +30,7 @@ def nested(workspace, *arguments, **settings):
 @pytest.mark.parametrize("way", ways.WAYS)
 def test_part_of_the_contract_holds(workspace, way, pytestconfig):
     """docs/testing.md has the command for the whole."""
-    nested(workspace, WAY=way, EVERY="37" if pytestconfig.option.sample else "11")
+    nested(workspace, WAY=way, EVERY="83" if pytestconfig.option.sample else "11")
 
 
 @pytest.mark.thorough

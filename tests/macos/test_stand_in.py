@@ -74,6 +74,7 @@ def test_the_tests_for_macos_pass(passes):
     passes("tests/macos/system", strict=True, within=None)
 
 
+@pytest.mark.thorough
 def test_random_histories_end_as_in_a_plain_directory(passes):
     files = [f"tests/engine/test_{name}.py" for name in ("random_histories", "private_files")]
     passes("--sample", *_NOT_THERE, *files)

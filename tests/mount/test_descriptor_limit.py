@@ -63,6 +63,7 @@ def test_more_files_than_descriptors_are_open_edited_and_deleted(workspace, moun
     limited.assert_abort_restores(baseline)
 
 
+@pytest.mark.thorough
 def test_more_directories_than_descriptors_are_changed(workspace, mount_limited):
     for number in range(1200):
         (workspace.project / f"directories/{number}").mkdir(parents=True)
