@@ -123,6 +123,10 @@ class Paths:
             del self._held[node]
         self.engine.nodes.forget(node, 1)
 
+    def substitute(self, held: Node, node: Node) -> None:
+        self.hold(node)
+        self.release(held)
+
     def make(
         self, spot: Spot, mode: int, caller: Caller, *, device: int = 0, target: bytes = b""
     ) -> Node:
@@ -190,12 +194,12 @@ class Paths:
         finally:
             entries.close(fd)
 
-    def reinstate(self, node: Node, spot: Spot, caller: Caller) -> None:
+    def reinstate(self, node: Node, spot: Spot, caller: Caller) -> Node:
         """Give a held file a name again: its own inode if it has another link, else a copy."""
         status = self.engine.status(node)
         if status.st_nlink:
             self.link(node, spot, caller.pid)
-            return
+            return node
         copy, done = self.make(spot, stat.S_IFREG | 0o600, caller), 0
         while count := self.files.copy(node, done, copy, done, status.st_size - done, caller.pid):
             done += count
@@ -203,6 +207,7 @@ class Paths:
             self.files.set_xattr(copy, name, self.files.get_xattr(node, name), 0, caller.pid)
         self.files.set_mode(copy, stat.S_IMODE(status.st_mode), caller.pid)
         self.files.set_times(copy, status.st_atime_ns, status.st_mtime_ns, caller.pid)
+        return copy
 
     def _spot(self, directory: Node, name: bytes) -> Spot:
         if name in (b"", b".", b".."):

@@ -122,6 +122,17 @@ class Live:
         node.watched = directory.watched
         return node
 
+    def meet_all(self, *, until: Node | None = None) -> None:
+        """Look up every name in the project, or enough of them that a node has one."""
+        waiting = [self.root]
+        while waiting and (until is None or until.parent is None):
+            directory = waiting.pop()
+            try:
+                found = [self.lookup(directory, name) for name in self.names(directory)]
+            except PermissionError:
+                continue
+            waiting += [node for node, _ in filter(None, found) if node.is_directory]
+
     def is_unknown_directory(self, directory: Node, name: bytes) -> bool:
         """Asks without making a node, which would take a watch."""
         status = self._entry_status(directory, name)

@@ -248,9 +248,10 @@ class _Mounting:
             return
         text = f"a {chosen.mode} view has no mount to enforce the rules inside the project"
         if layer["unenforced"].value != "warn":
-            raise UnavailableError(
-                text, hint="use --mode through or private; COWFS_UNENFORCED=warn goes on without"
-            )
+            way = "use --mode through or private"
+            if chosen.adjustable["fallback_reason"]:
+                way = "`cowfs doctor` says what a mount lacks here"
+            raise UnavailableError(text, hint=f"{way}; COWFS_UNENFORCED=warn goes on without")
         chosen.warnings.append(text)
 
     def _find_source(self, origin: Setting) -> Entry:
@@ -337,7 +338,10 @@ class _Mounting:
                     hint="`cowfs unmount` it first",
                 )
             changed = settings.changes(record, chosen.adjustable["settings"])
-            if refused := [key for key in changed if key in self._asked]:
+            refused, provider = [key for key in changed if key in self._asked], self._order.provider
+            if provider not in (None, "auto", record.provider):
+                refused.append("provider")
+            if refused:
                 raise UsageError(
                     f"view {record.name} is already mounted, with another {' and '.join(refused)}",
                     hint="`cowfs unmount` it first",

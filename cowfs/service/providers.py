@@ -1,5 +1,6 @@
 """The ways to mount a view, and which of them a view gets."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from importlib import import_module
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 NONE = "none"
 """The provider of a view that has no mount."""
+BINDING = "COWFS_FUSE_BINDING"
+"""It chooses among the modules that a provider can run on."""
 
 
 class Mount(Protocol):
@@ -105,6 +108,12 @@ def choose(wanted: str) -> Choice:
             hint="leave out --provider",
         )
     mounts.require_fuse()
+    binding = os.environ.get(BINDING)
+    if binding is not None and binding in best.needs and not find_spec(binding):
+        raise UnavailableError(
+            f"{BINDING} asks for {binding}, which is not installed",
+            hint=f"run `pip install {binding}`, or unset it",
+        )
     for name in names:
         if is_installed(name):
             return Choice(name, None if name == names[0] else best.lack)

@@ -32,7 +32,7 @@ def fails_with(code):
 
 
 def info(flags=0):
-    return SimpleNamespace(flags=flags, writepage=0, fh=0)
+    return SimpleNamespace(flags=flags, writepage=0, direct_io=0, fh=0)
 
 
 @pytest.fixture

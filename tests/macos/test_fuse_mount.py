@@ -4,12 +4,16 @@
 """
 
 import contextlib
+import mmap
 import os
+import sys
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from cowfs.errors import UnavailableError
+from cowfs.service import providers
 from cowfs_macos.fuse import binding, mount
 from tests.engine.conftest import Bench, PrivateBench
 from tests.support import folding as stand_in
@@ -58,3 +62,67 @@ def test_tools_may_use_any_spelling(workspace, project, tmp_path, monkeypatch, m
             bench.abort()
         assert workspace.sh(Path("/"), f"LC_ALL=C ls '{place}'").split() == ["README.md", "src"]
     assert_same(before, snapshot(project))
+
+
+@pytest.fixture(params=["through", "private"])
+def mount_view(request, workspace, project):
+    workspace.mode = request.param
+    return lambda: workspace.mount("--provider", "refuse")
+
+
+def test_abort_takes_back_a_write_to_a_file_that_was_moved_outside(workspace, project):
+    view = workspace.mount("--provider", "refuse")
+    with open(view.path / "README.md", "r+b", buffering=0) as file:
+        (project / "README.md").rename(project / "src/moved")
+        file.write(b"JUNK")
+    view.cowfs("unmount")
+    view.cowfs("abort")
+    assert (project / "src/moved").read_text() == "readme\n"
+
+
+def test_a_file_does_not_get_the_pages_of_the_one_that_it_replaced(mount_view, project):
+    view = mount_view()
+    (view.path / "src").rename(view.path / "lib")
+    with open(view.path / "lib/app.py", "rb", buffering=0) as old:
+        (view.path / "lib").rename(view.path / "src")
+        (project / "saved").write_text("APP\n")
+        (project / "saved").rename(project / "src/app.py")
+        with open(view.path / "src/app.py", "rb", buffering=0) as new:
+            assert (old.read(), new.read()) == (b"app\n", b"APP\n")
+
+
+def test_a_mapping_of_an_aborted_file_does_not_reach_the_restored_one(mount_view):
+    view = mount_view()
+    (view.path / "saved").write_text("abort!\n")
+    path = (view.path / "saved").rename(view.path / "README.md")
+    with contextlib.ExitStack() as stack:
+        old = stack.enter_context(mmap.mmap(stack.enter_context(open(path, "r+b")).fileno(), 0))
+        view.cowfs("abort")
+        with contextlib.suppress(OSError):
+            stack.enter_context(mmap.mmap(stack.enter_context(open(path, "r+b")).fileno(), 0))
+        old[:1] = b"Z"
+        with contextlib.suppress(OSError):
+            old.flush()
+    assert path.read_text() == "readme\n"
+
+
+def test_a_refused_rename_leaves_its_open_target_in_use(mount_view, project):
+    (project / "cowfs.toml").write_text('[filesystem]\ndeny_write = ["lib.py"]\n')
+    view = mount_view()
+    with open(view.path / "README.md", "ab", buffering=0) as file:
+        with pytest.raises(PermissionError):
+            (view.path / "src/lib.py").rename(view.path / "README.md")
+        file.write(b"more\n")
+    assert (view.path / "README.md").read_text() == "readme\nmore\n"
+
+
+def test_a_mounted_view_does_not_pass_for_one_of_another_provider(mount_view):
+    refused = mount_view().cowfs("mount", "--provider", "native", code=2)
+    assert "with another provider" in refused.stderr
+
+
+def test_a_binding_that_is_not_installed_is_a_missing_provider(monkeypatch):
+    monkeypatch.setenv(binding.VARIABLE, "refuse")
+    monkeypatch.setitem(sys.modules, "refuse", None)
+    with pytest.raises(UnavailableError, match="refuse"):
+        providers.choose("refuse")

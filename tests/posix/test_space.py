@@ -57,8 +57,13 @@ def test_punched_hole_reads_as_zeros(file: Path, content: bytes) -> None:
     start, end = BLOCK - 10, 4 * BLOCK + 10
     with opened(file) as descriptor:
         fallocate(descriptor, syscalls.PUNCH_HOLE | syscalls.KEEP_SIZE, start, end - start)
-        assert holes(descriptor) == ((BLOCK, 4 * BLOCK),)
     assert file.read_bytes() == content[:start] + bytes(end - start) + content[end:]
+
+
+def test_punched_hole_is_found_by_seek(file: Path) -> None:
+    with opened(file) as descriptor:
+        fallocate(descriptor, syscalls.PUNCH_HOLE | syscalls.KEEP_SIZE, BLOCK - 10, 3 * BLOCK + 20)
+        assert holes(descriptor) == ((BLOCK, 4 * BLOCK),)
 
 
 def test_zeroed_range_may_extend_the_file(file: Path, content: bytes) -> None:

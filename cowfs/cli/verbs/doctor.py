@@ -60,6 +60,8 @@ def run(context: Context, options: Namespace) -> None:
     rows = [(way.name, "yes" if way.ok else "-", way.detail) for way in ways]
     console.out.table([("WAY", "HERE", ""), *rows], heading=True)
     _show(console.out, isolations)
+    if not any(trial.ok for trial in trials):
+        console.out.labelled("all:", "yellow", "rules inside the project need a mount")
     _show_provenance(console.out)
 
 
@@ -132,7 +134,7 @@ def _watching() -> Finding:
 
     watcher = watch.available()
     if watcher != "none":
-        return Finding("watching", True, f"outside edits are followed with {watcher}")
+        return Finding("watching", True, f"native and pyfuse3 follow outside edits with {watcher}")
     return Finding(
         "watching",
         False,

@@ -22,6 +22,8 @@ class Files:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self._live = parts.live
+        self._sought: set[int] = set()
+        """The numbers of open files that have left the project."""
 
     def read(self, node: Node, offset: int, length: int) -> bytes:
         if not offset and (small := self._live.read_small(node, length)):
@@ -218,4 +220,14 @@ class Files:
             status = self._live.status(node)
             if by_name or not status.st_nlink:
                 raise failure(errno.ESTALE)
+        if node.parent is None and status.st_nlink and not node.held and not node.is_directory:
+            self._seek_name(node)
         return status
+
+    def _seek_name(self, node: Node) -> None:
+        """It was moved outside, and an abort has to find it."""
+        if node.number not in self._sought:
+            self._sought.add(node.number)
+            self._live.meet_all(until=node)
+            if node.parent is not None:
+                self._sought.remove(node.number)

@@ -69,15 +69,9 @@ class Resolver:
 
     def search(self, object_id: int) -> Node | None:
         """Walk the project for a file that lives on under a name which the view never saw."""
-        waiting = [] if self._searched else [self._live.root]
-        self._searched = True
-        while waiting:
-            directory = waiting.pop()
-            try:
-                found = [self._live.lookup(directory, n) for n in self._live.names(directory)]
-            except PermissionError:
-                continue
-            waiting += [node for node, _ in filter(None, found) if node.is_directory]
+        if not self._searched:
+            self._searched = True
+            self._live.meet_all()
         node = self._nodes[object_id] = self._in_hand(object_id, self._ledger.require(object_id))
         return node
 

@@ -35,6 +35,12 @@ class Hidden:
             raise
         self._spots[name] = spot
 
+    def substitute(self, old: Node, new: Node) -> None:
+        for name, spot in self._spots.items():
+            if spot.existing()[0] is old:
+                self._paths.substitute(old, new)
+                self._spots[name] = Spot(spot.directory, spot.name, (new, spot.existing()[1]))
+
     def drop(self, name: bytes) -> bool:
         spot = self._spots.pop(name, None)
         if spot is not None:

@@ -33,6 +33,7 @@ _NO_XATTR = (errno.ENODATA, getattr(errno, "ENOATTR", errno.ENODATA))
 class FileInfo(Protocol):
     flags: int
     writepage: int
+    direct_io: int
     fh: int
 
 
@@ -46,6 +47,8 @@ class Operations:
         self._context = context
         self._hidden = Hidden(paths)
         self._handles: dict[int, Node] = {}
+        self._opened_as: dict[int, list[bytes]] = {}
+        """By handle, the path under which libfuse knows a file."""
         self._numbers = itertools.count(1)
         self._just_hidden: Spot | None = None
         """A rename that follows with no lookup in between is the one that it was hidden for."""
@@ -80,6 +83,7 @@ class Operations:
 
     def releasedir(self, path: str | None, handle: int) -> None:
         with self._paths:
+            self._opened_as.pop(handle, None)
             self._paths.release(self._handles.pop(handle))
 
     def fsyncdir(self, path: str | None, data_only: int, handle: int) -> None:
@@ -120,6 +124,7 @@ class Operations:
                 spot = self._paths.locate(names)
                 self._hidden.hide(spot, new_names[-1], self._pid())
                 self._just_hidden = spot
+                self._follow(names, new_names)
                 return
             if displaced is not None and not self._is_replaced(displaced, names):
                 self._reinstate(displaced)
@@ -131,6 +136,7 @@ class Operations:
                 if displaced is not None:
                     self._reinstate(displaced)
                 raise
+            self._follow(names, new_names)
             if replaced is not None:
                 self._hidden.drop_in(replaced[0])
 
@@ -138,7 +144,9 @@ class Operations:
         mode = stat.S_IFREG | stat.S_IMODE(mode)
         try:
             with self._paths:
-                info.fh = self._open(self._paths.make(self._spot(path), mode, self._caller()))
+                self._open_file(
+                    self._paths.make(self._spot(path), mode, self._caller()), path, info
+                )
         except FileExistsError:
             if info.flags & os.O_EXCL:
                 raise
@@ -146,7 +154,7 @@ class Operations:
 
     def open(self, path: str, info: FileInfo) -> None:
         with self._paths:
-            info.fh = self._open(self._node(path))
+            self._open_file(self._node(path), path, info)
 
     def release(self, path: str | None, info: FileInfo) -> None:
         self.releasedir(path, info.fh)
@@ -248,7 +256,18 @@ class Operations:
         return found is not None and found[0] is not displaced.existing()[0]
 
     def _reinstate(self, displaced: Spot) -> None:
-        self._paths.reinstate(displaced.existing()[0], displaced, self._caller())
+        """Whoever has it open goes on with what now has its name."""
+        old = displaced.existing()[0]
+        new = self._paths.reinstate(old, displaced, self._caller())
+        self._hidden.substitute(old, new)
+        for handle in [handle for handle, node in self._handles.items() if node is old]:
+            self._paths.substitute(old, new)
+            self._handles[handle] = new
+
+    def _follow(self, names: list[bytes], new_names: list[bytes]) -> None:
+        for each in self._opened_as.values():
+            if each[: len(names)] == names:
+                each[: len(names)] = new_names
 
     def _listed(self, directory: Node, name: bytes) -> tuple[str, Fields | None, int] | None:
         try:
@@ -275,6 +294,16 @@ class Operations:
         self._paths.hold(node)
         self._handles[number] = node
         return number
+
+    def _open_file(self, node: Node, path: str, info: FileInfo) -> None:
+        """The kernel has one inode for a path. While a file that an abort or an outside edit took
+        from there is open, its pages are in the way, and the new file has to do without."""
+        names, handles = _names(path), self._handles
+        if any(each == names and handles[n] is not node for n, each in self._opened_as.items()):
+            info.direct_io = 1
+        info.fh = self._open(node)
+        if not info.direct_io:
+            self._opened_as[info.fh] = names
 
     def _caller(self) -> Caller:
         uid, gid, pid = self._context()
