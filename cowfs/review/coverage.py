@@ -20,6 +20,11 @@ def warnings(tree: Tree, project: str, *, in_place: bool, for_command: bool = Fa
                 f"this worktree's git directory, {outside}, is outside the project:"
                 " abort will not take back commits or staging"
             )
+        for inner in () if in_place or for_command else _inner_worktrees(tree, project):
+            found.append(
+                f"the worktree {inner} names the project's own path, so what git does in it"
+                " bypasses the view; use `cowfs shell`"
+            )
         for name in () if in_place or for_command else _ENVIRONMENTS:
             if _names_project(tree, name, project):
                 found.append(
@@ -41,6 +46,14 @@ def _outside_git_directory(tree: Tree, project: str) -> str | None:
     text = tree.read(pointer, 0, 8192).strip().removeprefix(b"gitdir:").strip()
     path = os.path.normpath(os.path.join(project, os.fsdecode(text)))
     return None if os.path.join(path, "").startswith(os.path.join(project, "")) else path
+
+
+def _inner_worktrees(tree: Tree, project: str) -> list[str]:
+    listed, home = find(tree, b".git/worktrees"), os.fsencode(project) + b"/"
+    names = sorted(tree.names(listed)) if listed and listed.is_directory else []
+    pointers = (read_file(tree, b".git/worktrees/%s/gitdir" % name) or b"" for name in names)
+    inner = (pointer.removeprefix(home) for pointer in pointers if pointer.startswith(home))
+    return [os.fsdecode(os.path.dirname(pointer)) for pointer in inner]
 
 
 def _names_project(tree: Tree, name: bytes, project: str) -> bool:

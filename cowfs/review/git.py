@@ -49,6 +49,8 @@ class GitWorkspace(Workspace):
             baseline = self.engine.album.at(self._timeline.baseline)
         unread = sorted(path for path, entry in baseline.entries.items() if entry.pieces is None)
         found = ["a git view cannot tell your edits from a tool's, so abort rewinds both"]
+        if for_command:
+            found[0] += ", and after `run` there is no undo: edit nothing here meanwhile"
         if unread:
             more = f" and {len(unread) - 1} more" if len(unread) > 1 else ""
             found.append(

@@ -106,10 +106,11 @@ class GitSettler(Settler):
         moved = heads.moved(trees, point, paths, self._conventions) if found else []
         if moved and not order.force and not order.keep_outside:
             raise heads.refusal(moved)
-        closed = unread(paths, past, present)
-        paths = {path for path in paths - closed if not lies_under(path, moved)}
+        strays = heads.strays(trees, paths, moved)
+        spared, closed = [*moved, *strays], unread(paths, past, present)
+        paths = {path for path in paths - closed if not lies_under(path, spared)}
         kept = [path for path in closed if path.rpartition(b"/")[0] not in closed]
-        kept += [path for path in moved if path in present.entries]
+        kept += [path for path in spared if path in present.entries]
         found = aborting.without_kept(found, kept)
         changes = self._listed(trees, found)
         if not order.dry_run:
@@ -121,7 +122,8 @@ class GitSettler(Settler):
             kept += (late := engine.restore(record, target))
             done = {each.latest.path for each in aborting.without_kept(found, late)}
             changes = [each for each in changes if not late or os.fsencode(each.path) in done]
-        notices = [*map(heads.notice, moved), *([_NO_OUTSIDE] if order.keep_outside else [])]
+        notices = [*map(heads.notice, moved), *map(heads.stray_notice, strays)]
+        notices += [_NO_OUTSIDE] if order.keep_outside else []
         return Aborted(None, changes, sorted(map(os.fsdecode, kept)), order.dry_run, notices)
 
     def _undo(self, verbs: list[Retired], affected: list[Affected], order: UndoOrder) -> int | None:

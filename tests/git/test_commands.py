@@ -93,6 +93,18 @@ def test_abort_refuses_once_head_has_moved_and_then_leaves_that_git_alone(
     assert view.changes() == {}
 
 
+@pytest.mark.parametrize("place", ["app/.git", "backup"])
+def test_a_forced_abort_spares_the_repository_where_it_was_moved_to(workspace, view, place):
+    workspace.sh(view.path, f"mkdir app; mv a app; mv .git {place}")
+    view.cowfs("abort", code=3)
+    assert f"{place} was left alone" in view.cowfs("abort", "--force").stderr
+    assert workspace.sh(view.path, f"cat a; git --git-dir {place} log --format=%s") == "a\nstart\n"
+
+
+def test_run_warns_that_its_abort_cannot_be_undone(project, cowfs):
+    assert "no undo" in cowfs("run", "--mode", "git", "--abort", "--", "true").stderr
+
+
 def test_export_makes_a_branch_when_asked_and_abort_keeps_it(workspace, view):
     (view.path / "a").write_text("exported\n")
     view.cowfs("export", "--branch", "work")

@@ -137,6 +137,12 @@ def test_mount_warns_of_a_git_directory_outside_the_project(
     assert "git directory" in warning
 
 
+def test_mount_warns_of_a_worktree_that_leads_back_to_the_project(workspace, sh, mode):
+    sh(workspace.project, f"{START}; git worktree add -q trees/one; git worktree add -q ../two")
+    warning = workspace.cowfs("mount", "--mode", mode, ".", workspace.root / "mount").stderr
+    assert "trees/one" in warning and "two" not in warning
+
+
 def test_mount_warns_of_an_environment_that_names_the_project(
     workspace: Workspace, sh: Shell, mode: str
 ) -> None:
