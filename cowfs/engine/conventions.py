@@ -48,6 +48,10 @@ class Conventions:
         """The merged text and whether it is free of conflicts; None for what is not text."""
         return None
 
+    def lacks_edit(self, base: bytes, ours: bytes, theirs: bytes) -> bool:
+        """Whether `ours` is as `base` in a place where `theirs` is not."""
+        return False
+
     def has_markers(self, content: bytes) -> bool:
         return False
 

@@ -194,6 +194,15 @@ class Engine(ABC):
     def space(self) -> "os.statvfs_result":
         return attributes.space(self._live.fd(self.root))
 
+    @contextlib.contextmanager
+    def alone(self) -> Iterator[None]:
+        """Around a verb: writes to a descriptor on loan would not wait for the lock."""
+        self._common.loans.withheld = True
+        try:
+            yield
+        finally:
+            self._common.loans.withheld = False
+
     def prepare(self) -> None:
         """Before a verb: take back the adapter's loans, and finish what was left unfinished."""
         self._common.loans.recall_all()

@@ -27,6 +27,8 @@ class Loans:
         """The nodes lent for writes that the quota counts."""
         self.drafts: set[Node] = set()
         """The new files whose records lag behind their slots."""
+        self.withheld = False
+        """No file that exists already is lent for writing."""
         self._stamps = stamps
         self._absorb = absorb
         self._caches = caches
@@ -39,11 +41,15 @@ class Loans:
 
     def for_writing(self, node: Node, stamp: Stamp, safe_from: int, until: int) -> None:
         """A file in the project."""
+        if self.withheld:
+            return
         self._stamps.fill(self._take_slot(node), node.id, stamp)
         self._caches.adapter.lend(node.number, node.fd, safe_from, until, UNLIMITED)
 
     def for_counted_writing(self, node: Node, stamp: Stamp) -> None:
         """A file in the store."""
+        if self.withheld:
+            return
         self._stamps.fill(self._take_slot(node), node.id, stamp)
         allowance = self._quota.advance(_ALLOWANCE)
         self.counted.add(node)

@@ -78,6 +78,11 @@ class ToolConventions(Conventions):
         merged = merge.merge(base, ours, theirs)
         return (merged.content, merged.clean) if merged else None
 
+    def lacks_edit(self, base: bytes, ours: bytes, theirs: bytes) -> bool:
+        from cowfs.review import merge
+
+        return merge.lacks_edit(base, ours, theirs)
+
     def has_markers(self, content: bytes) -> bool:
         from cowfs.review import merge
 

@@ -8,7 +8,9 @@ from typing import Any
 
 from cowfs.engine.copying.manifest import Debt
 from cowfs.engine.copying.workingcopy import WorkingCopy
+from cowfs.engine.engine import Engine
 from cowfs.results import Aborted, Committed, Undone, Updated
+from cowfs.review import rewriting
 from cowfs.review.private import PrivateWorkspace
 
 _NAMED = 3
@@ -39,6 +41,18 @@ class CopyWorkspace(PrivateWorkspace):
     def _verb(self) -> Iterator[None]:
         with super()._verb(), self._copy.around(self._debt):
             yield
+
+    @contextlib.contextmanager
+    def _for_tools(self) -> Iterator[Engine]:
+        with super()._verb(), self._copy.plain() as plain:
+            yield plain
+
+    def _finish_rewrite(self) -> None:
+        if not rewriting.is_edit(self.engine):
+            super()._finish_rewrite()
+            return
+        with self._copy.plain() as plain:
+            rewriting.finish(plain, shares_files=True)
 
     @contextlib.contextmanager
     def _owing(self, debt: Debt, *, dry_run: bool = False) -> Iterator[None]:

@@ -58,6 +58,26 @@ def merge(base: bytes | None, ours: bytes, theirs: bytes) -> Merged | None:
     )
 
 
+def lacks_edit(base: bytes, ours: bytes, theirs: bytes) -> bool:
+    """Whether one of their edits has left no trace in our text."""
+    merged = merge(base, ours, theirs)
+    if merged is None or merged.clean:
+        return merged is not None and merged.content != ours
+    lines = split_lines(base)
+    our_edits = diff_lines(lines, split_lines(ours))
+    return any(
+        not any(_could_be_from(edit, their_edit) for edit in our_edits)
+        for their_edit in diff_lines(lines, split_lines(theirs))
+    )
+
+
+def _could_be_from(ours: Edit, theirs: Edit) -> bool:
+    if theirs.old_start < theirs.old_end:
+        return ours.old_start < theirs.old_end and theirs.old_start < ours.old_end
+    grows = ours.new_end - ours.new_start > ours.old_end - ours.old_start
+    return grows and ours.old_start <= theirs.old_start <= ours.old_end
+
+
 def has_markers(content: bytes) -> bool:
     """Whether a line opens or closes one of our conflicts. Git's markers do not count."""
     return _MARKER.search(content) is not None

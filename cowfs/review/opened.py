@@ -38,18 +38,21 @@ class OpenView(ABC):
 
     @contextlib.contextmanager
     def _verb(self) -> Iterator[None]:
-        with self.engine:
+        with self.engine, self.engine.alone():
             self.engine.prepare()
             try:
                 if self._is_rewriting():
                     self.engine.put_on_hold(False)
-                    self._settler.finish_rewrite()
+                    self._finish_rewrite()
                 severing.remove_stray(self.engine)
                 yield
             finally:
                 # Finishing it later would overwrite what was written in between.
                 self.engine.put_on_hold(self._is_rewriting())
                 self.engine.save()
+
+    def _finish_rewrite(self) -> None:
+        self._settler.finish_rewrite()
 
     def _is_rewriting(self) -> bool:
         return self.engine.store.journal.get(REWRITE, b"") is not None

@@ -108,6 +108,12 @@ def _with_merged_edits(engine: Engine, rewrite: Rewrite) -> Rewrite:
     return rewrite
 
 
+def is_edit(engine: Engine) -> bool:
+    """Whether what is left to finish is a file tool's."""
+    rewrite = engine.store.journal.get(REWRITE, b"")
+    return rewrite is not None and rewrite.attempt is not None
+
+
 def finish(engine: Engine, *, shares_files: bool) -> None:
     """With `shares_files`, an outside edit may have come in between, and then stays."""
     rewrite = engine.store.journal.get(REWRITE, b"")

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from cowfs import host
+from cowfs.engine.engine import Engine
 from cowfs.engine.nodes import Caller
 from cowfs.errors import UsageError
 from cowfs.results import (
@@ -139,12 +140,17 @@ class Workspace(Queries):
     @contextlib.contextmanager
     def reaching(self, pid: int, umask: int = 0o022) -> Iterator[Reach]:
         """For one call of a tool. Nothing gets through the mount meanwhile."""
-        with self._verb():
+        with self._for_tools() as engine:
             caller = Caller(pid, host.user(), host.group(), umask)
             try:
-                yield Reach(self.engine, self.engine.permitted, caller, self._project)
+                yield Reach(engine, engine.permitted, caller, self._project)
             finally:
-                self.engine.descriptors.close_writable()
+                engine.descriptors.close_writable()
+
+    @contextlib.contextmanager
+    def _for_tools(self) -> Iterator[Engine]:
+        with self._verb():
+            yield self.engine
 
     def is_surely_at(self, checkpoint: int) -> bool:
         """Whether it is known, without a diff, that nothing has changed since."""

@@ -32,7 +32,8 @@ def require(slot: Slot) -> str:
     if os.path.isdir(path) and os.listdir(path):
         raise Error(
             f"{path} is no longer the working copy of view {record.name}",
-            hint="move the working copy back, or move this directory away to get a new one",
+            hint="move this directory away. Put the latest working copy back, or else cowfs makes"
+            " a new one, into which you can copy your files",
         )
     # Without generations, a directory that is made again can look like the one that was deleted.
     slot.update(copy_identity="")

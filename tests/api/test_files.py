@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 import cowfs
+from cowfs.engine.caches import Unmounted
 from cowfs.review import paths
 from cowfs.review.tools import looking, scanning
 from tests.support.waiting import comes_true
@@ -60,6 +61,7 @@ def found(view, *arguments, **keywords):
 
 def test_files_are_read_described_and_listed(project, handle):
     (project / "link").symlink_to("src/app.py")
+    handle.update()  # Only so does a copy get it.
     handle.write("link", b"0123456789")
     assert handle.read("src/app.py", offset=2, length=3) == b"234"
     assert handle.read("link", offset=1 << 62) == handle.read("link", length=0) == b""
@@ -272,6 +274,30 @@ def test_edits_and_appends_through_the_mount_lose_nothing_of_each_other(mounted)
     assert (mounted.path / "log").read_text().splitlines() == expected
 
 
+@pytest.mark.parametrize("kind", IN_A_DIRECTORY)
+def test_whoever_has_a_file_open_goes_on_writing_after_an_edit(project, kind):
+    with opened(project, kind) as view:
+        with open(view.path / "README.md", "ab", buffering=0) as file:
+            file.write(b"one\n")
+            view.edit("README.md", b"readme", b"README")
+            file.write(b"two\n")
+        view.commit()
+    assert (project / "README.md").read_text() == "README\none\ntwo\n"
+
+
+@pytest.mark.parametrize("kind", KINDS[-2:])
+def test_no_write_can_pass_the_engine_during_an_edit(project, kind, monkeypatch):
+    """It would come between the edit's write and its truncation."""
+    lent = []
+    monkeypatch.setattr(
+        Unmounted, "lend", lambda _, number, fd, safe_from, *__: lent.append(safe_from)
+    )
+    with opened(project, kind) as view:
+        view.edit("README.md", b"readme", b"read")
+        view.abort_text("README.md", b"r\n", expected=b"read\n")
+    assert set(lent) <= {-1}
+
+
 def test_a_reader_through_the_mount_never_finds_half_a_write(mounted):
     versions = [b"a" * 300_000, b"b" * 100_000]
     mounted.write("big", versions[0])
@@ -335,11 +361,11 @@ def test_a_write_that_is_killed_halfway_leaves_the_old_content(here, monkeypatch
     assert here.check() == []
 
 
-@pytest.mark.parametrize("kind", ["unmounted-through", "git"])
+@pytest.mark.parametrize("kind", ["unmounted-through", "git", "copy"])
 def test_recovery_spares_what_the_user_saved_after_a_killed_edit(project, monkeypatch, kind):
     with opened(project, kind) as view:
         kill_halfway(view, monkeypatch, "edit")
-        (project / "notes").write_bytes(b"the user's")
+        ((view.path if kind == "copy" else project) / "notes").write_bytes(b"the user's")
         assert view.read("notes") == b"the user's"
 
 

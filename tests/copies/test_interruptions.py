@@ -193,3 +193,20 @@ def test_a_file_that_is_missing_for_a_moment_is_committed_whole(copy):
         monkeypatch.setattr(Filler, "_write", lose_once)
         copy.commit()
     assert (copy.project / "fleeting").read_text() == "second"
+
+
+def test_a_file_that_grows_while_it_is_committed_does_not_conflict_with_itself(copy):
+    def grow(*arguments):
+        with open(copy.path / "text", "a") as file:
+            file.write("more\n")
+        return write(*arguments)
+
+    write = Filler._write
+    (copy.path / "text").write_text("start\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Filler, "_write", grow)
+        copy.commit()
+    with open(copy.path / "text", "a") as file:
+        file.write("last\n")
+    copy.commit()
+    assert (copy.project / "text").read_text() == "start\nmore\nlast\n"

@@ -151,12 +151,43 @@ def test_work_that_was_aborted_can_be_done_again(copy):
     assert (copy.project / "text").read_text() == OURS
 
 
-def test_a_write_through_the_api_does_not_replace_a_version_that_nobody_read(workspace, copy):
+def test_the_file_tools_begin_from_what_the_copy_has(workspace, copy):
     workspace.sh(copy.project, LAST + "text")
+    assert copy.read("text") == LINES.encode()
     copy.write("text", OURS.encode())
     assert (copy.path / "text").read_text() == OURS
+    copy.commit()
+    assert (copy.project / "text").read_text() == BOTH
+
+
+SAVES = {
+    "by a tool": lambda copy, text: copy.write("text", text.encode()),
+    "by a program": lambda copy, text: (copy.path / "text").write_text(text),
+}
+
+
+@pytest.mark.parametrize("line", ["line 1", "line 8"])
+@pytest.mark.parametrize("verb", ["update", "commit", "abort"])
+@pytest.mark.parametrize("save", SAVES)
+def test_an_old_buffer_conflicts_whichever_verb_brought_the_edit(workspace, copy, save, verb, line):
+    buffer = LINES.replace("line 5", "earlier")
+    SAVES[save](copy, buffer)
+    copy.status()
+    workspace.sh(copy.project, LAST + "text")
+    getattr(copy, verb)()
+    assert "theirs" in (copy.path / "text").read_text()
+    SAVES[save](copy, buffer.replace(line, "ours"))
     with pytest.raises(api.ConflictError):
         copy.commit()
+
+
+@pytest.mark.parametrize("line", ["line 8", "theirs"])
+def test_an_edit_of_what_an_update_brought_is_no_conflict(workspace, copy, line):
+    workspace.sh(copy.project, LAST + "text")
+    copy.update()
+    (copy.path / "text").write_text(edited := THEIRS.replace(line, "ours"))
+    copy.commit()
+    assert (copy.project / "text").read_text() == edited
 
 
 @pytest.fixture
@@ -198,9 +229,10 @@ def test_a_refreshed_index_gives_way_to_the_projects_commit(workspace, repositor
 
 def test_a_new_link_to_a_binary_file_that_the_project_changed_has_its_content(workspace, copy):
     diverge(workspace, copy, "ln binary twin", "echo theirs >binary", scanned_first=False)
-    assert [copy.read(name) for name in ("binary", "twin")] == [b"\0old"] * 2
     with pytest.raises(api.ConflictError):
         copy.commit()
+    copy.commit(ours=True)
+    assert [(copy.project / name).read_bytes() for name in ("binary", "twin")] == [b"\0old"] * 2
 
 
 @pytest.mark.parametrize("removed, kept", [("binary", "twin"), ("twin", "binary")])
@@ -211,8 +243,9 @@ def test_the_other_name_of_a_binary_file_that_the_project_changed_keeps_its_cont
     copy = make_copy()
     diverge(workspace, copy, "chmod +x binary", "echo theirs >binary", scanned_first=True)
     (copy.path / removed).unlink()
-    assert copy.read(kept) == b"\0old"
     with pytest.raises(api.ConflictError):
         copy.commit()
     assert (copy.path / kept).read_bytes() == b"\0old"
     assert (copy.project / kept).read_bytes() == b"theirs\n"
+    copy.commit(ours=True)
+    assert (copy.project / kept).read_bytes() == b"\0old"

@@ -12,8 +12,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(context: Context, options: Namespace) -> int:
-    console = context.console
-    updated = context.view().update()
+    console, view = context.console, context.view()
+    updated = view.update()
     if console.as_json:
         console.json(updated)
     elif updated.merged or updated.conflicts:
@@ -23,7 +23,8 @@ def run(context: Context, options: Namespace) -> int:
         render.merged(console.out, updated.merged)
         render.conflicts(console.out, "conflict", "red", updated.conflicts)
     else:
-        console.out.line("nothing to update")
+        is_copy = view.status().mode == "copy"
+        console.out.line("the working copy is up to date" if is_copy else "nothing to update")
     if not updated.conflicts:
         return 0
     console.hint("resolve the conflicts in the view, then `cowfs commit`")

@@ -151,7 +151,10 @@ class Filler:
             entry = self._parts.state.entry(node.parent.id, node.name)
             tree = self._sides.engine.tree
             pin_for(self._parts, self._copy_up, tree, path, entry.base if entry else 0)
-        return replace(known, digest=digest, origin=None, earlier=(), unsettled=unsettled)
+        began = known.digest if known.origin else known.began
+        return replace(
+            known, digest=digest, origin=None, earlier=(), unsettled=unsettled, began=began
+        )
 
     def _has_writers(self, path: bytes) -> bool:
         with self._sides.opened(path, entries.READ) as fd:
@@ -167,10 +170,10 @@ class Filler:
         for digest in known.earlier:
             if digest == now.digest:
                 return True
-            if ours is not None and theirs is not None and (base := texts.get(digest)) is not None:
-                text, is_clean = self._conventions.merge(base, ours, theirs) or (ours, False)
-                if is_clean and text != ours:
-                    return True
+            if ours is None or theirs is None or (base := texts.get(digest)) is None:
+                continue
+            if self._conventions.lacks_edit(base, ours, theirs):
+                return True
         return False
 
     def _set(self, node: Node, rights: Attributes, mtime: int, op: str | None) -> None:

@@ -14,11 +14,10 @@ from cowfs.engine.copying.filling import Filler
 from cowfs.engine.copying.manifest import Known, name_of, parent_of
 from cowfs.engine.copying.sides import NOBODY, Inspected, Sides
 from cowfs.engine.scanning import scan
-from cowfs.engine.scanning.folder import Sight
+from cowfs.engine.scanning.folder import GONE, Sight
 from cowfs.engine.trees import within
 from cowfs.errors import Error
 
-_CHANGED_AGAIN = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 _MOST_RETAKES = 8
 
 
@@ -107,7 +106,7 @@ class Intake:
         except OSError as error:
             shown = os.fsdecode(path) or "."
             scanned = self._now.get(path)
-            if error.errno in _CHANGED_AGAIN and self._sides.folder.sight(path) != scanned:
+            if error.errno in GONE and self._sides.folder.sight(path) != scanned:
                 return  # The next scan finds what has become of it.
             if isinstance(error, PermissionError):
                 raise scan.unreadable(path, error) from error

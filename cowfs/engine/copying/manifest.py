@@ -37,6 +37,13 @@ class Known(Struct, frozen=True, array_like=True, gc=False):
     """The view has moved on, but it had been written to, and was left as it was."""
     busy: bool = False
     """A directory whose attributes the write-back has yet to set."""
+    began: bytes | None = None
+    """The digest of the project's version that the view's own content began from."""
+
+    @property
+    def digests(self) -> tuple[bytes | None, ...]:
+        """Of the texts that it needs."""
+        return self.digest, self.began, *self.earlier
 
 
 class Debt(IntEnum):
@@ -108,7 +115,7 @@ class Manifest:
         if before == known:
             return
         if before is not None:
-            self._displaced.update((before.digest, *before.earlier))
+            self._displaced.update(before.digests)
         self.known[known.path] = known
         if known.path:
             self.children[parent_of(known.path)].add(known.path)
@@ -116,7 +123,7 @@ class Manifest:
 
     def forget(self, path: bytes) -> None:
         if (before := self.known.pop(path, None)) is not None:
-            self._displaced.update((before.digest, *before.earlier))
+            self._displaced.update(before.digests)
             self.children[parent_of(path)].discard(path)
             self._journal.put(KNOWN, digest(path), None)
 
@@ -140,7 +147,7 @@ class Manifest:
         """Those that no name has any more, since this was last asked."""
         unused, self._displaced = set(filter(None, self._displaced)), set()
         for known in self.known.values() if unused else ():
-            unused.difference_update((known.digest, *known.earlier))
+            unused.difference_update(known.digests)
         return unused
 
 

@@ -2,8 +2,6 @@
 
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from msgspec import Struct
 
@@ -35,19 +33,11 @@ class Sides:
     ) -> None:
         self.engine = engine
         self.parts = engine.parts
-        self.folder = folder
+        self.folder, self.opened = folder, folder.opened
         self.manifest = manifest
         self.texts = Texts(engine.store)
         self.staging = staging
         """The name, in the copy's root, of the directory in which the write-back makes things."""
-
-    @contextmanager
-    def opened(self, path: bytes, access: int) -> Iterator[int]:
-        fd = self.folder.open(path, access)
-        try:
-            yield fd
-        finally:
-            entries.close(fd)
 
     def inspect(self, path: bytes, sight: Sight) -> Inspected | None:
         """All else about an object of the copy. None if it has given way to another kind."""
@@ -106,7 +96,9 @@ class Sides:
         if origin is not None and sight_of(origin) == known.origin:
             return True
         mine = content.of_node(self.parts, node)
-        return mine.size == known.sight.stamp.size and mine.digest() == known.digest
+        # It may have grown between the scan and the reading.
+        sizes = {sight.stamp.size for sight in (known.sight, known.shown) if sight}
+        return mine.size in sizes and mine.digest() == known.digest
 
 
 def inspect(fd: int, sight: Sight) -> Inspected:

@@ -1,11 +1,12 @@
 """Keeping a working copy and its view alike, around each verb."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from cowfs.disk import entries
 from cowfs.engine.copying.intake import Intake
 from cowfs.engine.copying.manifest import Debt, Manifest
+from cowfs.engine.copying.plain import PlainCopy
 from cowfs.engine.copying.sides import Sides
 from cowfs.engine.copying.writeback import WriteBack
 from cowfs.engine.private.engine import PrivateEngine
@@ -30,10 +31,7 @@ class WorkingCopy:
         """Take in the copy's changes before a verb, and write the verb's back. `debt` is what it
         may leave besides mutations. The caller holds the engine's lock."""
         engine, manifest = self._engine, self._manifest
-        if manifest.standing.identity != self._identity:
-            manifest.start_afresh(self._identity)
         with self._sides() as sides:
-            self._pay(sides)
             Intake(sides).run()
             sides.folder.release()
             sides.texts.save(manifest.unused_digests())
@@ -53,8 +51,17 @@ class WorkingCopy:
             self._pay(sides)
 
     @contextmanager
+    def plain(self) -> Iterator[PlainCopy]:
+        """For a tool's call, which scans nothing. The caller holds the engine's lock."""
+        with self._sides() as sides, closing(PlainCopy(sides.parts, sides.folder)) as plain:
+            yield plain
+
+    @contextmanager
     def _sides(self) -> Iterator[Sides]:
+        """With nothing left to write back."""
         manifest = self._manifest
+        if manifest.standing.identity != self._identity:
+            manifest.start_afresh(self._identity)
         with ExitStack() as stack:
             root = entries.open_root(self._path)
             stack.callback(entries.close, root)
@@ -64,6 +71,7 @@ class WorkingCopy:
             stack.callback(sides.texts.close)
             stack.callback(lambda: sides.texts.save(manifest.unused_digests()))
             folder.release()
+            self._pay(sides)
             yield sides
 
     def _remember(self, eased: dict[bytes, int]) -> None:

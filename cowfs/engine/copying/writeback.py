@@ -191,7 +191,7 @@ class WriteBack:
         return origin
 
     def _note_read(self, node: Node, origin: os.stat_result | None) -> None:
-        """A write through the engine itself must not take a newer version for its base unread."""
+        """A hunk that is written through the engine itself begins from this version."""
         path = self._live.lower_path(node)
         if origin is not None and path is not None and node.kind == stat.S_IFREG:
             above = self._parts.lower.status(parent_of(path))
@@ -243,14 +243,15 @@ class WriteBack:
         if known.digest in (None, new.digest):
             return known.earlier
         is_projects = self._debt is Debt.MERGES or (known.origin and new.origin)
-        if not is_projects or conventions.has_rules(path) or conventions.is_volatile(path):
+        if is_projects:
+            earlier: tuple[bytes | None, ...] = (known.digest, *known.earlier)
+        else:
+            earlier = (known.began,) if new.origin else ()
+        if not earlier or conventions.has_rules(path) or conventions.is_volatile(path):
             return ()
-        if known.digest is None or conventions.has_markers(
-            self._sides.texts.get(new.digest) or b""
-        ):
+        if conventions.has_markers(self._sides.texts.get(new.digest) or b""):
             return ()
-        earlier = (known.digest, *known.earlier)
-        return tuple(each for each in earlier if each != new.digest)[:_MOST_EARLIER]
+        return tuple(each for each in earlier if each and each != new.digest)[:_MOST_EARLIER]
 
     def _put(self, new: Known, *, replaces: bool) -> bool:
         self._enter(parent_of(new.path))

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from cowfs.disk import attributes, entries
 from cowfs.engine.git import contents
-from cowfs.engine.git.project import GONE, Project
+from cowfs.engine.git.project import Project
 from cowfs.engine.git.snapshots import Entry, Piece, Snapshot, parent
 from cowfs.engine.nodes import failure
 from cowfs.engine.progress import Progress
-from cowfs.engine.scanning.folder import Sight
+from cowfs.engine.scanning.folder import GONE, Sight
 from cowfs.engine.scanning.scan import outwait
 from cowfs.store.stamps import time_of
 

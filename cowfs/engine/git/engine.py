@@ -1,11 +1,9 @@
 """The engine of a git view."""
 
 import contextlib
-from collections.abc import Iterator
 
 from cowfs.engine.conventions import Conventions
-from cowfs.engine.engine import Engine
-from cowfs.engine.git import direct, trees, verify
+from cowfs.engine.git import trees, verify
 from cowfs.engine.git.album import Album
 from cowfs.engine.git.archive import Saved
 from cowfs.engine.git.parts import Parts
@@ -13,19 +11,18 @@ from cowfs.engine.git.reclaim import Reclaimer
 from cowfs.engine.git.records import SETTLED, Restore, Settled
 from cowfs.engine.git.rewind import Rewinder
 from cowfs.engine.git.snapshots import Snapshot
-from cowfs.engine.nodes import Node, Status
-from cowfs.engine.operations import Named
 from cowfs.engine.outside import Outside
+from cowfs.engine.scanning.direct import DirectEngine
 from cowfs.engine.terms import DEFAULT, Terms
 from cowfs.engine.timeline import Point, Retired
-from cowfs.engine.trees import Comparison, Tree
+from cowfs.engine.trees import Comparison
 from cowfs.errors import Error
 from cowfs.results import Problem
 from cowfs.store.store import Store
 from cowfs.store.table import one
 
 
-class GitEngine(Engine):
+class GitEngine(DirectEngine):
     def __init__(
         self,
         project: str,
@@ -41,8 +38,7 @@ class GitEngine(Engine):
             self._parts = parts = Parts(project, opened, conventions, terms, create=create)
             opening.callback(parts.opened.close)
             opening.callback(parts.descriptors.close_all)
-            super().__init__(parts)
-            self.naming, self.files = direct.Naming(parts.live), direct.Files(parts.live)
+            super().__init__(parts, parts.project)
             self.outside = Outside(parts)
             self.album = Album(parts)
             self._history = Reclaimer(parts)
@@ -135,9 +131,6 @@ class GitEngine(Engine):
         self._rewinder.reinstate(verbs, pid)
         self._history.restart()
 
-    def tree(self) -> Tree:
-        return trees.DiskTree(self._parts.project)
-
     def compare(self, start: Point, end: Point | None = None) -> Comparison:
         if end is not None:
             return self.contrast(self.album.at(start), self.album.at(end), is_saved=True)
@@ -145,33 +138,11 @@ class GitEngine(Engine):
 
     def contrast(self, old: Snapshot, new: Snapshot, *, is_saved: bool = False) -> Comparison:
         """Unless it `is_saved`, the new one is the present."""
-        disk, is_saved = trees.DiskTree(self._parts.project), is_saved or bool(self._recorded)
+        disk, is_saved = self.tree(), is_saved or bool(self._recorded)
         return trees.compare(old, new, disk, self._parts.contents, is_saved=is_saved)
-
-    def lookup(self, directory: Node, name: bytes) -> Named | None:
-        found = self._live.lookup(directory, name)
-        return found and (found[0], self._live.shown(*found))
-
-    def status(self, node: Node) -> Status:
-        return self._live.shown(node, self._live.refresh(node))
-
-    def names(self, directory: Node) -> list[bytes]:
-        return self._live.names(directory)
 
     def verify(self) -> list[Problem]:
         return verify.verify(self._parts)
-
-    def lend_draft(self, node: Node, status: Status, maker: int) -> None:
-        """There is no adapter."""
-
-    def flush(self) -> None:
-        """There is no strict mode."""
-
-    def _flush_verbs(self) -> None:
-        """Each restore ends with that."""
-
-    def _sealing(self) -> Iterator[None]:
-        return iter(())  # An object's id is its checksum.
 
     def _landmark(self) -> bytes | None:
         return self._parts.conventions.landmark(self.tree())

@@ -7,8 +7,8 @@ from cowfs.engine.conventions import Conventions
 from cowfs.engine.git.archive import Archive
 from cowfs.engine.git.contents import Contents
 from cowfs.engine.git.project import Project
-from cowfs.engine.live import Live
-from cowfs.engine.parts import CommonParts, hidden_name
+from cowfs.engine.parts import CommonParts
+from cowfs.engine.scanning.direct import live_in
 from cowfs.engine.terms import Terms
 from cowfs.store.shadow import Shadow
 from cowfs.store.store import Store
@@ -25,10 +25,7 @@ class Parts(CommonParts):
             root = entries.open_root(project)
             opened.callback(entries.close, root)
             self.project = Project(root, store)
-            own = entries.reopen(root, entries.LOCATE)
-            self.live = Live(own, store.held, self.descriptors, self.caches, hidden_name(root))
+            self.live = live_in(self.project, self)
             self.opened = opened.pop_all()
-        # The file operations are the user's own, with the user's permissions, and keep no records.
-        self.live.identify, self.live.ease = lambda _: 0, lambda *_: False
         self.archive = Archive(self.shadow)
         self.contents = Contents(self.shadow)

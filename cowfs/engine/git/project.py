@@ -1,23 +1,19 @@
 """The project's directory, as far as a git view covers it."""
 
-import contextlib
-import errno
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from cowfs import host
 from cowfs.disk import attributes, data, entries
 from cowfs.engine.git.records import EASED
 from cowfs.engine.parts import hidden_name
-from cowfs.engine.scanning.folder import Folder, Sight
+from cowfs.engine.scanning.folder import GONE, Folder, Sight
 from cowfs.engine.scanning.scan import scan
 from cowfs.engine.trees import join
 from cowfs.store.store import Store
 
 REPOSITORY = b".git"
 """The user's own. No snapshot has it, so nothing ever restores it."""
-
-GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 class Project(Folder):
@@ -56,14 +52,6 @@ class Project(Folder):
             return []
         self._unread.add(path)
         return []
-
-    @contextlib.contextmanager
-    def opened(self, path: bytes, access: int) -> Iterator[int]:
-        fd = self.open(path, access)
-        try:
-            yield fd
-        finally:
-            entries.close(fd)
 
     def change(self, action: Callable[[], object], *paths: bytes) -> None:
         """Run something that needs these directories or files to be writable."""

@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterator
 
 from cowfs.disk import attributes, entries, flushing, limits
 from cowfs.engine.git import contents, labels
-from cowfs.engine.git.project import GONE, Project
+from cowfs.engine.git.project import Project
 from cowfs.engine.git.snapshots import Entry, Snapshot, differing, parent
 from cowfs.engine.nodes import failure
 from cowfs.engine.progress import Progress
+from cowfs.engine.scanning.folder import GONE
 from cowfs.engine.selection import lies_under
 from cowfs.engine.trees import join
 

@@ -1,13 +1,58 @@
-"""A git view's file operations. They go straight to the project: the next scan finds them."""
+"""File operations that go straight to a plain directory, where the next scan finds them."""
 
 import errno
 import stat
+from collections.abc import Iterator
 
 from cowfs.disk import attributes, data, entries
 from cowfs.disk.attributes import Moment
+from cowfs.engine.engine import Engine
 from cowfs.engine.live import Live
-from cowfs.engine.nodes import PRIVILEGES, READ, WRITE, Caller, Node, failure
+from cowfs.engine.nodes import PRIVILEGES, READ, WRITE, Caller, Node, Status, failure
 from cowfs.engine.operations import LONGEST_COPY, Named
+from cowfs.engine.parts import CommonParts, hidden_name
+from cowfs.engine.scanning.disktree import DiskTree
+from cowfs.engine.scanning.folder import Folder
+
+
+def live_in(folder: Folder, parts: CommonParts) -> Live:
+    """The operations are the user's own, with the user's permissions, and keep no records."""
+    root, hidden = entries.reopen(folder.root, entries.LOCATE), hidden_name(folder.root)
+    live = Live(root, parts.store.held, parts.descriptors, parts.caches, hidden)
+    live.identify, live.ease = lambda _: 0, lambda *_: False
+    return live
+
+
+class DirectEngine(Engine):
+    def __init__(self, parts: CommonParts, folder: Folder) -> None:
+        super().__init__(parts)
+        self.naming, self.files = Naming(parts.live), Files(parts.live)
+        self._folder = folder
+
+    def tree(self) -> DiskTree:
+        return DiskTree(self._folder)
+
+    def lookup(self, directory: Node, name: bytes) -> Named | None:
+        found = self._live.lookup(directory, name)
+        return found and (found[0], self._live.shown(*found))
+
+    def status(self, node: Node) -> Status:
+        return self._live.shown(node, self._live.refresh(node))
+
+    def names(self, directory: Node) -> list[bytes]:
+        return self._live.names(directory)
+
+    def lend_draft(self, node: Node, status: Status, maker: int) -> None:
+        """There is no adapter."""
+
+    def flush(self) -> None:
+        """There is no strict mode."""
+
+    def _flush_verbs(self) -> None:
+        """Each one that changes the directory ends with that."""
+
+    def _sealing(self) -> Iterator[None]:
+        return iter(())
 
 
 class Naming:

@@ -3,7 +3,8 @@
 import errno
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from cowfs.disk import attributes, entries
 from cowfs.engine.nodes import Status
 from cowfs.store.stamps import Stamp, stamp_of
 
-_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 _MOST_OPEN = 32
 
 
@@ -81,6 +82,14 @@ class Folder:
             return entries.reopen(self.root, access)
         return self._open_in(self.directory(path.rpartition(b"/")[0]), path, access)
 
+    @contextmanager
+    def opened(self, path: bytes, access: int) -> Iterator[int]:
+        fd = self.open(path, access)
+        try:
+            yield fd
+        finally:
+            entries.close(fd)
+
     def _open_in(self, parent: int, path: bytes, access: int) -> int:
         directory, _, name = path.rpartition(b"/")
         try:
@@ -102,7 +111,7 @@ class Folder:
                     raise
                 status = entries.status(fd, name)
         except OSError as error:
-            if error.errno not in _ABSENT:
+            if error.errno not in GONE:
                 raise
             return None
         found = sight_of(status)
@@ -118,7 +127,7 @@ class Folder:
                     raise
                 return entries.names(fd)
         except OSError as error:
-            if error.errno not in _ABSENT:
+            if error.errno not in GONE:
                 raise
             return []
 
@@ -166,7 +175,7 @@ class Folder:
         try:
             fd = self.open(path, entries.LOCATE)
         except OSError as error:
-            if error.errno not in _ABSENT:
+            if error.errno not in GONE:
                 raise
             return
         try:
