@@ -143,7 +143,7 @@ class View(FileTools, CommandTools):
         ours: bool = False,
         theirs: bool = False,
         dry_run: bool = False,
-        paths: Iterable[StrPath] = (),
+        paths: Iterable[StrPath] | None = None,
         allow_sensitive: bool = False,
     ) -> Committed:
         """Keep all pending changes, or those under `paths`, and make them part of the baseline.
@@ -155,7 +155,7 @@ class View(FileTools, CommandTools):
         if ours and theirs:
             raise UsageError("conflicts can be settled for the view or for the project, not both")
         side: Side | None = "ours" if ours else "theirs" if theirs else None
-        request = messages.Commit(message, side, dry_run, self._under(paths), allow_sensitive)
+        request = messages.Commit(message, side, dry_run, self._chosen(paths), allow_sensitive)
         return convert(self._session.call(request), Committed)
 
     def commit_text(
@@ -223,7 +223,7 @@ class View(FileTools, CommandTools):
         force: bool = False,
         keep_outside: bool = False,
         dry_run: bool = False,
-        paths: Iterable[StrPath] = (),
+        paths: Iterable[StrPath] | None = None,
         touch: bool = False,
     ) -> Aborted:
         """Rewind to `to`, else to the open review's checkpoint, else to the baseline.
@@ -242,7 +242,7 @@ class View(FileTools, CommandTools):
             force,
             keep_outside,
             dry_run,
-            self._under(paths),
+            self._chosen(paths),
             touch,
         )
         aborted = convert(self._session.call(request), Aborted)
@@ -299,8 +299,17 @@ class View(FileTools, CommandTools):
     def __repr__(self) -> str:
         return f"<cowfs.View {self.name!r} of {str(self.project)!r}>"
 
+    def _chosen(self, paths: Iterable[StrPath] | None) -> tuple[str, ...]:
+        """A filter that has let nothing through must not settle everything."""
+        if paths is None:
+            return ()
+        named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        if not named:
+            raise UsageError("no path was given", hint="leave out `paths` to settle everything")
+        return self._under(named)
+
     def _leave(self, exception: BaseException | None) -> None:
-        if exception is None:
+        if exception is None or (isinstance(exception, SystemExit) and exception.code in (None, 0)):
             self.unmount()
             return
         for step in (self.abort, self.unmount):

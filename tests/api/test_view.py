@@ -120,6 +120,22 @@ def test_exception_aborts_and_then_unmounts(project):
     assert not view.status().mounted
 
 
+@pytest.mark.parametrize(("status", "pending"), [(None, 1), (0, 1), (1, 0), ("failed", 0)])
+def test_only_a_failing_exit_aborts(project, status, pending):
+    with pytest.raises(SystemExit), cowfs.mount(project) as view:
+        view.write("new", b"new")
+        raise SystemExit(status)
+    assert view.status().pending_changes == pending
+
+
+@pytest.mark.parametrize("verb", ["commit", "abort"])
+def test_an_empty_list_of_paths_does_not_mean_everything(mounted, verb):
+    mounted.write("new", b"new")
+    with pytest.raises(cowfs.UsageError, match="no path"):
+        getattr(mounted, verb)(paths=iter([]))
+    assert paths(mounted.diff()) == {"new": "added"}
+
+
 def test_refused_abort_does_not_hide_the_callers_exception(project):
     with pytest.raises(KeyError) as raised, cowfs.mount(project) as view:
         view.write("README.md", b"inside")

@@ -62,7 +62,7 @@ class Abort(Tool, frozen=True):
     paths: tuple[str, ...] = ()
 
     async def run(self, bench: Bench) -> str:
-        aborted = await bench.view.abort(to=self.to, paths=self.paths)
+        aborted = await bench.view.abort(to=self.to, paths=self.paths or None)
         return f"taken back:\n{listed(aborted.changes, bench.most) or '[nothing]'}"
 
 
@@ -73,7 +73,7 @@ class Commit(Tool, frozen=True):
     paths: tuple[str, ...] = ()
 
     async def run(self, bench: Bench) -> str:
-        committed = await bench.view.commit(self.message, paths=self.paths)
+        committed = await bench.view.commit(self.message, paths=self.paths or None)
         return bounds.first(["committed", *committed.notices], bench.most)
 
 

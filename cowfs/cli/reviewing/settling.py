@@ -150,8 +150,8 @@ class _Batch:
         if paths is None:
             return []
         if self._verb == "abort":
-            return self._view.abort(paths=paths).notices
-        committed = self._view.commit(paths=paths, allow_sensitive=self._allow_sensitive)
+            return self._view.abort(paths=paths or None).notices
+        committed = self._view.commit(paths=paths or None, allow_sensitive=self._allow_sensitive)
         merged = [f"{path} was merged with the project's edits" for path in committed.merged]
         return merged + committed.notices
 
@@ -170,10 +170,10 @@ class _Batch:
             if paths is None:
                 return None
             if self._verb == "abort":
-                completed = self._view.abort(paths=paths, dry_run=True).completed
+                completed = self._view.abort(paths=paths or None, dry_run=True).completed
             else:
                 completed = self._view.commit(
-                    paths=paths, dry_run=True, allow_sensitive=allow_sensitive
+                    paths=paths or None, dry_run=True, allow_sensitive=allow_sensitive
                 ).completed
         except SensitiveError as error:
             if allow_sensitive or not all(_is_under(p, self._consented) for p in error.paths):

@@ -27,7 +27,7 @@ def run(context: Context, options: Namespace) -> None:
         force=options.force,
         keep_outside=options.keep_outside,
         dry_run=options.dry_run,
-        paths=[context.path_in_view(path) for path in options.paths],
+        paths=[context.path_in_view(path) for path in options.paths] or None,
         touch=options.touch,
     )
     for notice in aborted.notices:

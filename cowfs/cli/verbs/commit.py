@@ -60,7 +60,7 @@ def perform(
         ours=options.ours,
         theirs=options.theirs,
         dry_run=dry_run,
-        paths=paths,
+        paths=paths or None,
     )
     try:
         return _with_consent(console, commit, given=options.allow_sensitive)
