@@ -10,12 +10,15 @@ is untouched.
 import argparse
 import os
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
 import cowfs
+
+STOP = threading.Event()
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Outcome:
 
 
 def succeeds(view: cowfs.View, script: str, timeout: float | None) -> bool:
-    return view.exec(["sh", "-c", script], timeout=timeout).exit_code == 0
+    return view.exec(["sh", "-c", script], timeout=timeout, cancel=STOP).exit_code == 0
 
 
 def attempt(test: str, timeout: float | None, fork: cowfs.View, script: str) -> Outcome:
@@ -55,9 +58,10 @@ def main() -> int:
         forks: list[cowfs.View] = []
         losers.callback(drop_all, forks)
         forks.extend(base.fork() for _ in options.attempts)
-        with ThreadPoolExecutor(len(forks)) as pool:
-            judge = partial(attempt, options.test, options.timeout)
-            outcomes = list(pool.map(judge, forks, options.attempts))
+        pool = losers.enter_context(ThreadPoolExecutor(len(forks)))
+        losers.callback(STOP.set)  # Or Ctrl-C would wait for every attempt.
+        judge = partial(attempt, options.test, options.timeout)
+        outcomes = list(pool.map(judge, forks, options.attempts))
         for number, outcome in enumerate(outcomes, 1):
             verdict = "passed" if outcome.passed else "failed"
             print(f"attempt {number}: {verdict}, files changed: {outcome.files}")
@@ -82,4 +86,7 @@ def drop_all(views: list[cowfs.View]) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -38,12 +38,18 @@ def view_of(directory: Path) -> list[str] | None:
     A view that merely has it as its project does not count: to that, these edits are outside edits.
     """
     if (covered := os.environ.get("COWFS_INSIDE")) and directory.is_relative_to(covered):
-        return ["-C", covered]
+        return None if is_in_copy(covered) else ["-C", covered]
     if shutil.which("cowfs"):
         for view in cowfs("list")["views"]:
             if view["state"] != "unmounted" and directory.is_relative_to(view["mountpoint"]):
                 return ["-C", view["mountpoint"], "--view", view["name"]]
     return None
+
+
+def is_in_copy(project: str) -> bool:
+    """A copy view has no daemon, and from where it covers its project cowfs cannot compare them."""
+    ours = project, os.environ.get("COWFS_VIEW"), "copy"
+    return any((v["project"], v["name"], v["mode"]) == ours for v in cowfs("list")["views"])
 
 
 def name_for(event: dict[str, Any], directory: Path) -> str:

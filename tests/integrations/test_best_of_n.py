@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 
@@ -5,6 +6,7 @@ import pytest
 
 from tests.support.snapshot import snapshot
 from tests.support.unprivileged import CHECKOUT
+from tests.support.waiting import comes_true
 
 TEST = "touch report.txt; test -e installed && grep -q fixed src/app.py"
 
@@ -43,3 +45,16 @@ def test_winner_is_kept_when_its_commit_is_refused(best_of, project, cowfs):
     assert kept["name"] in done.stderr
     assert "+fixed" in cowfs("diff").stdout
     assert (project / "src/app.py").read_text() == "app\n"
+
+
+def test_ctrl_c_ends_the_attempts_and_leaves_no_view(workspace, project, cowfs):
+    started = workspace.root / "started"
+    argv = [sys.executable, CHECKOUT / "examples/best_of_n.py", project, "--test", "true"]
+    with subprocess.Popen([*argv, f"touch {started}; sleep 999"], env=workspace.env) as process:
+        assert comes_true(started.exists)
+        process.send_signal(signal.SIGINT)
+        try:
+            assert process.wait(30) == 130
+        finally:
+            process.kill()
+    assert cowfs.json("list")["views"] == []

@@ -72,6 +72,13 @@ def test_real_project_gets_a_notice_and_no_checkpoint(view, hook):
     assert names(view) == []
 
 
+def test_a_command_in_a_copy_view_gets_a_notice_and_is_not_blocked(project, cowfs, hook):
+    cowfs("mount", "--mode", "copy")
+    wrapper = cowfs.argv("-C", project, "exec", "--")
+    assert "no checkpoints" in hook(project, "SessionStart", wrapper=wrapper).stdout
+    assert hook(project, wrapper=wrapper, command="ls").returncode == 0
+
+
 def test_call_is_blocked_when_its_view_is_gone(project, hook):
     done = hook(project, wrapper=["env", f"COWFS_INSIDE={project}"], command="rm -r src")
     assert (done.returncode, done.stderr[:33]) == (2, "cowfs could not make a checkpoint")
