@@ -20,7 +20,7 @@ def test_every_option_in_the_help_is_in_the_manual(cowfs, verb):
     words = cowfs(verb, "--help").stdout.split()
     options = {word.rstrip(",") for word in words if word.startswith("--") and "]" not in word}
     manual = MANUAL.read_text()
-    if verb in RUNNING:
+    if verb in (*RUNNING, "mcp"):  # These take the flags of `exec`.
         manual += MANUAL.with_name("running.md").read_text()
     assert f"`{verb}" in manual
     assert [option for option in options if option not in manual] == []

@@ -1,5 +1,6 @@
 """The contract suite, again for each other provider and for each mode without a mount."""
 
+import re
 import subprocess
 import sys
 
@@ -39,4 +40,12 @@ def test_each_exclusion_has_a_reason_and_a_test(workspace):
     for way in ways.WAYS:
         for pattern, reason in ways.exclusions(way).items():
             assert reason.strip(), pattern
-            assert any(ways.matches(nodeid, pattern) for nodeid in listed), (way, pattern)
+            is_listed = any(ways.matches(nodeid, pattern) for nodeid in listed)
+            assert is_listed or is_for_another_user(pattern), (way, pattern)
+
+
+def is_for_another_user(pattern):
+    """Root collects no `unprivileged` test, and nobody else one for `root`."""
+    file, _, name = pattern.rstrip("*").partition("::")
+    source = (CHECKOUT / "tests" / file).read_text()
+    return f"def {name}(" in source and re.search(r"mark\.(unprivileged|root)\b", source)

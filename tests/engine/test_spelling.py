@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import random
+import time
 
 import pytest
 
@@ -114,6 +115,7 @@ def test_no_verb_overwrites_an_outside_file_of_another_spelling(folded, mode):
 
 
 def test_filling_a_directory_does_not_list_it_each_time(folded, monkeypatch):
+    time.sleep(0.05)  # No listing of the project's is kept within a tick of its making.
     listed, names = [], entries.names
     monkeypatch.setattr(entries, "names", lambda fd: listed.append(fd) or names(fd))
     for number in range(150):
