@@ -71,3 +71,15 @@ def test_link_that_leads_outside_is_not_written_through(
     assert_same(before, snapshot(shared), links=False)
     assert_same(shown, snapshot(project), links=False)
     view.assert_shows(snapshot(project))
+
+
+@pytest.mark.parametrize(
+    "script", ["rm small", "echo new >saved; mv saved small", "echo x >>small"]
+)
+def test_undo_brings_back_a_file_whose_other_link_is_outside(workspace, project, mount, script):
+    os.link(project / "small", workspace.root / "shared")
+    before, view = snapshot(project), mount()
+    workspace.sh(view.path, script)
+    view.cowfs("commit")
+    view.cowfs("undo")
+    assert_same(before, snapshot(project), links=False)

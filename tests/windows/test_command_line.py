@@ -38,7 +38,7 @@ def test_work_is_shown_rewound_committed_and_undone(cli, project, view):
     cli("abort", "--all")
     assert snapshot(view) == before
     cli("drop")
-    assert (view.exists(), json.loads(cli("list", "--json"))) == (False, [])
+    assert (view.exists(), json.loads(cli("list", "--json"))["views"]) == (False, [])
 
 
 def test_a_path_is_taken_as_windows_spells_it(cli, project, view):
@@ -56,9 +56,12 @@ def test_a_file_in_use_is_named_and_nothing_is_lost(cli, project, view):
     before, worked = snapshot(project), snapshot(view)
     with holding(project / "src/app.py", SHARE_READ):
         assert "another program has app.py open" in cli("commit", status=1)
+    assert (snapshot(project), snapshot(view)) == (before, worked)
     with holding(view / "src/app.py", 0):
         assert "another program has app.py open" in cli("abort", status=1)
-    assert (snapshot(project), snapshot(view)) == (before, worked)
+    cli("status")  # It finishes the abort in the working copy.
+    assert (snapshot(project), snapshot(view)) == (before, before)
+    cli("undo")
     cli("commit")
     assert snapshot(project) == worked
 
@@ -73,7 +76,7 @@ def test_exec_passes_on_streams_and_status_and_its_changes_are_pending(cli, proj
 def test_run_commits_what_its_command_did(cli, project):
     cli("run", "--commit", "--mode", "copy", "--", "cmd", "/c", "echo made>made")
     assert (project / "made").read_bytes() == b"made\r\n"
-    assert json.loads(cli("list", "--json")) == []
+    assert json.loads(cli("list", "--json"))["views"] == []
 
 
 def test_the_demo_runs_to_its_end(cli):

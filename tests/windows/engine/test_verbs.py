@@ -220,5 +220,6 @@ def test_a_random_history_ends_as_in_a_plain_directory(bench, tmp_path, seed):
         bench.abort(to=point)
         assert bench.do("tree") == tree
     bench.abort(everything=True)
+    bench.open()  # Off NTFS, a file that was deleted while open is in use until it is closed.
     assert snapshot(bench.project, times=True) == before
     assert bench.view.check() == []

@@ -244,11 +244,14 @@ class Publisher:
             self._parts.unflushed.flush()
 
     def _drop_links(self, project: ThroughEngine, epoch: bytes) -> None:
-        """The store's, where a removed name's content lives on: they would show in link counts."""
+        """The store's, where a removed name's content lives on in the project: they would show in
+        link counts. A link elsewhere is none that an undo could find."""
         resolver = Resolver(project.parts)
         for key, _ in project.store.journal.scan(HOLDS, epoch, epoch + b"\xff"):
             node = resolver.node(number(key, 1))
-            if node and node.held and project.status(node).st_nlink:
+            if not (node and node.held and project.status(node).st_nlink):
+                continue
+            if node.parent is not None or resolver.search(node.id):
                 record = project.parts.ledger.require(node.id)
                 project.parts.ledger.put(node.id, replace(record, links_left=True))
                 project.naming.release(node)
