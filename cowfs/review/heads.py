@@ -27,19 +27,6 @@ def moved(
     ]
 
 
-def strays(trees: Comparison, paths: Iterable[bytes], moved: list[bytes]) -> list[bytes]:
-    """No snapshot has the project's own git directory, so where it was moved to it looks new."""
-    heads = (path.rpartition(b"/") for path in paths) if REPOSITORY in moved else ()
-    return sorted(
-        directory
-        for directory, _, name in heads
-        if directory
-        and name == b"HEAD"
-        and repositories.is_repository(trees.new, directory)
-        and not repositories.is_repository(trees.old, directory)
-    )
-
-
 def _refs(tree: Tree, directory: bytes) -> dict[bytes, bytes]:
     packed = parse_packed(read_file(tree, directory + b"packed-refs"))
     head = gitbasis.head(tree, directory, directory) or b""
@@ -53,10 +40,6 @@ def refusal(directories: list[bytes]) -> OutsideEditError:
         hint="`cowfs abort --force` rewinds the files all the same, and leaves that `.git` alone;"
         " `cowfs commit` keeps them",
     )
-
-
-def stray_notice(directory: bytes) -> str:
-    return f"{os.fsdecode(directory)} was left alone, since it may be the project's .git, moved"
 
 
 def notice(directory: bytes) -> str:

@@ -14,7 +14,7 @@ from cowfs.engine.selection import NEW, lies_under
 from cowfs.engine.timeline import Affected, Point, Purport, Retired
 from cowfs.errors import RefusedError
 from cowfs.results import Aborted, Committed
-from cowfs.review import aborting, heads, rewriting, undoing
+from cowfs.review import aborting, heads, rewriting, strays, undoing
 from cowfs.review.changes import differences
 from cowfs.review.choosing import Choice, choose
 from cowfs.review.orders import AbortOrder, CommitOrder, UndoOrder
@@ -106,8 +106,8 @@ class GitSettler(Settler):
         moved = heads.moved(trees, point, paths, self._conventions) if found else []
         if moved and not order.force and not order.keep_outside:
             raise heads.refusal(moved)
-        strays = heads.strays(trees, paths, moved)
-        spared, closed = [*moved, *strays], unread(paths, past, present)
+        astray = strays.find(past, present, paths, point.time)
+        spared, closed = [*moved, *astray], unread(paths, past, present)
         paths = {path for path in paths - closed if not lies_under(path, spared)}
         kept = [path for path in closed if path.rpartition(b"/")[0] not in closed]
         kept += [path for path in spared if path in present.entries]
@@ -122,7 +122,7 @@ class GitSettler(Settler):
             kept += (late := engine.restore(record, target))
             done = {each.latest.path for each in aborting.without_kept(found, late)}
             changes = [each for each in changes if not late or os.fsencode(each.path) in done]
-        notices = [*map(heads.notice, moved), *map(heads.stray_notice, strays)]
+        notices = [*map(heads.notice, moved), *map(strays.notice, astray)]
         notices += [_NO_OUTSIDE] if order.keep_outside else []
         return Aborted(None, changes, sorted(map(os.fsdecode, kept)), order.dry_run, notices)
 
@@ -143,6 +143,8 @@ class GitSettler(Settler):
             if not order.force:
                 raise
             paths = differing(present, before)
+            astray = strays.find(before, present, paths, prior.began.time)
+            paths = {path for path in paths if not lies_under(path, astray)}
             if not order.dry_run:
                 checkpoint = engine.checkpoint(None, "checkpoint", order.pid, None).id
         if not order.dry_run:

@@ -101,6 +101,30 @@ def test_a_forced_abort_spares_the_repository_where_it_was_moved_to(workspace, v
     assert workspace.sh(view.path, f"cat a; git --git-dir {place} log --format=%s") == "a\nstart\n"
 
 
+@pytest.mark.parametrize("part", ["modules/sub", "objects"])
+def test_abort_spares_what_was_moved_out_of_the_repository(workspace, project, part):
+    workspace.sh(project, "git clone -q --bare --no-hardlinks . .git/modules/sub; sleep .05")
+    workspace.mode = "git"
+    view, before = workspace.mount(), snapshot(project / ".git" / part)
+    workspace.sh(project, f"mv .git/{part} moved; git clone -q --no-hardlinks nested new")
+    assert "moved was left alone" in view.cowfs("abort").stderr
+    assert_same(before, snapshot(project / "moved"))
+    assert not (project / "new").exists()
+
+
+def test_abort_refuses_where_a_moved_repository_is_in_a_files_way(workspace, view):
+    workspace.sh(view.path, "rm a; mkdir a; mv .git a")
+    assert view.cowfs.json("abort", "--force", code=3)["error"]["paths"] == ["a/.git"]
+
+
+def test_a_forced_undo_spares_a_moved_repository(workspace, view):
+    workspace.sh(view.path, "echo work >a")
+    view.cowfs("abort")
+    workspace.sh(view.path, "echo newer >a; mv .git backup")
+    view.cowfs("undo", "--force")
+    assert workspace.sh(view.path, "cat a; git --git-dir backup log --format=%s") == "work\nstart\n"
+
+
 def test_run_warns_that_its_abort_cannot_be_undone(project, cowfs):
     assert "no undo" in cowfs("run", "--mode", "git", "--abort", "--", "true").stderr
 
