@@ -40,6 +40,8 @@ def globs(pattern: str | None) -> tuple[str, ...]:
     """One for each choice in `{a,b}`."""
     if pattern is not None and len(pattern) > _LONGEST_GLOB:
         raise UsageError(f"a glob is limited to {_LONGEST_GLOB} characters")
+    if pattern is not None and pattern.startswith("!"):
+        raise UsageError("a glob cannot be negated", hint="write `\\!` for a name that begins so")
     found, waiting = [], [] if pattern is None else [pattern]
     while waiting:
         glob = waiting.pop()

@@ -11,6 +11,7 @@ from cowfs.api import history, references
 from cowfs.api.diff import Diff
 from cowfs.api.excerpts import Excerpts
 from cowfs.api.files import FileTools
+from cowfs.api.handle import as_bytes
 from cowfs.api.reviews import Reviews
 from cowfs.api.running import CommandTools
 from cowfs.errors import DamagedStoreError, Error, UsageError
@@ -163,12 +164,12 @@ class View(FileTools, CommandTools):
     ) -> None:
         """Commit `text` as a file's content, while the view keeps what it has: `expected`."""
         request = messages.SettleText(self._relative(path), len(text), True, allow_sensitive)
-        self._session.call(request, text + expected)
+        self._session.call(request, as_bytes(text) + as_bytes(expected))
 
     def abort_text(self, path: StrPath, text: bytes, *, expected: bytes) -> None:
         """Put `text` into a file instead of `expected`, as an abort that can be undone."""
         request = messages.SettleText(self._relative(path), len(text), False)
-        self._session.call(request, text + expected)
+        self._session.call(request, as_bytes(text) + as_bytes(expected))
         self._session.announce([Change(request.path, "modified", "file")])
 
     def undo(self, *, force: bool = False, touch: bool = False, dry_run: bool = False) -> Undone:

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from cowfs.review.linediff import Edit, diff_lines, split_lines
 
+_MOST_COMPARED = 20
 _OPENING = b"<<<<<<< cowfs view"
 _DIVIDER = b"======="
 _CLOSING = b">>>>>>> cowfs project"
@@ -63,19 +65,25 @@ def lacks_edit(base: bytes, ours: bytes, theirs: bytes) -> bool:
     merged = merge(base, ours, theirs)
     if merged is None or merged.clean:
         return merged is not None and merged.content != ours
-    lines = split_lines(base)
-    our_edits = diff_lines(lines, split_lines(ours))
-    return any(
-        not any(_could_be_from(edit, their_edit) for edit in our_edits)
-        for their_edit in diff_lines(lines, split_lines(theirs))
-    )
+    lines, our_lines, their_lines = map(split_lines, (base, ours, theirs))
+    our_edits = diff_lines(lines, our_lines)
+
+    def has_left_a_trace(edit: Edit) -> bool:
+        start, end = edit.old_start, edit.old_end
+        if start < end:
+            return any(each.old_start < end and start < each.old_end for each in our_edits)
+        near = (each for each in our_edits if each.old_start <= start <= each.old_end)
+        written = [line for each in near for line in our_lines[each.new_start : each.new_end]]
+        return _have_a_like_line(written, their_lines[edit.new_start : edit.new_end])
+
+    return not all(map(has_left_a_trace, diff_lines(lines, their_lines)))
 
 
-def _could_be_from(ours: Edit, theirs: Edit) -> bool:
-    if theirs.old_start < theirs.old_end:
-        return ours.old_start < theirs.old_end and theirs.old_start < ours.old_end
-    grows = ours.new_end - ours.new_start > ours.old_end - ours.old_start
-    return grows and ours.old_start <= theirs.old_start <= ours.old_end
+def _have_a_like_line(some: list[bytes], others: list[bytes]) -> bool:
+    if not set(some).isdisjoint(others):
+        return True
+    starts = [[line[:200].strip() for line in each[:_MOST_COMPARED]] for each in (some, others)]
+    return any(get_close_matches(line, starts[0]) for line in starts[1])
 
 
 def has_markers(content: bytes) -> bool:

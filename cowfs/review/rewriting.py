@@ -9,9 +9,7 @@ from contextlib import contextmanager
 from msgspec import Struct
 from msgspec.structs import replace
 
-from cowfs import host
 from cowfs.engine.engine import Engine
-from cowfs.engine.nodes import Caller
 from cowfs.engine.timeline import Point
 from cowfs.engine.trees import Tree, find
 from cowfs.errors import RefusedError, UsageError
@@ -82,9 +80,11 @@ def _record(engine: Engine, rewrite: Rewrite) -> None:
 
 
 def write(engine: Engine, path: bytes, text: bytes, pid: int) -> None:
+    """Whatever the file's mode, as any abort or commit does."""
     try:
-        caller = Caller(pid, host.user(), host.group(), 0o022)
-        paths.write(engine, engine, os.fsdecode(path), text, caller)
+        with paths.explained("write", shown := os.fsdecode(path)):
+            node = paths.require_file(paths.Walk(engine, engine, shown).to_end(None)[2])
+            paths.fill(engine, engine, node, text, pid)
     finally:
         engine.prepare()
 
@@ -150,4 +150,4 @@ def _is_torn(found: bytes, old: bytes, attempt: bytes) -> bool:
     """Whether the attempt's start lies over the old text. Where only scans find changes, no stamp
     tells that from somebody else's edit."""
     written = len(os.path.commonprefix([found, attempt]))  # noqa: RUF071 (no paths)
-    return found != old and (written == LARGEST or found[written:] == old[written:])
+    return found not in (old, attempt) and (written == LARGEST or found[written:] == old[written:])

@@ -369,6 +369,14 @@ def test_recovery_spares_what_the_user_saved_after_a_killed_edit(project, monkey
         assert view.read("notes") == b"the user's"
 
 
+@pytest.mark.parametrize("kind", ["git", "copy"])
+def test_recovery_spares_the_same_edit_made_by_hand(project, monkeypatch, kind):
+    with opened(project, kind) as view:
+        kill_halfway(view, monkeypatch, "edit")
+        (view.path / "notes").write_bytes(b"x" * 100)
+        assert view.read("notes") == b"x" * 100
+
+
 def kill_halfway(view, monkeypatch, change):
     view.write("notes", b"pending")
     if not (pid := os.fork()):
@@ -427,6 +435,11 @@ def test_find_matches_globs_and_leaves_out_what_git_ignores(handle):
 
 
 @pytest.mark.thorough
+def test_a_negated_glob_is_refused_rather_than_matching_nothing(mounted):
+    with pytest.raises(cowfs.UsageError, match="negate"):
+        mounted.grep("app", glob="!*.md")
+
+
 def test_a_search_in_many_pages_finds_each_path_once(project, here, monkeypatch):
     for path in ("a/b/c", "a/b.c", "a/b0/d", "a.b", "a-b/a/b"):
         here.write(path, b"app")

@@ -1,5 +1,7 @@
 """The project changes after it was copied. No commit may revert that unasked."""
 
+from contextlib import nullcontext
+
 import pytest
 
 import cowfs as api
@@ -179,6 +181,30 @@ def test_an_old_buffer_conflicts_whichever_verb_brought_the_edit(workspace, copy
     SAVES[save](copy, buffer.replace(line, "ours"))
     with pytest.raises(api.ConflictError):
         copy.commit()
+
+
+AFTER_AN_INSERTION = {
+    "touched, then stale": (
+        "touch text; cowfs checkpoint; cp ../old text; " + FIRST + "text",
+        True,
+    ),
+    "stale, with an insertion too": ("sed '5a mine' ../old >text", True),
+    "its neighbour removed": ("sed -i '/line 6/d' text", False),
+    "reworded": ("sed -i 's/import socket/import sockets/' text", False),
+}
+
+
+@pytest.mark.parametrize("case", AFTER_AN_INSERTION)
+def test_only_a_save_that_lacks_an_inserted_line_conflicts(workspace, copy, case):
+    script, conflicts = AFTER_AN_INSERTION[case]
+    workspace.sh(copy.project, "cp text ../old; sed -i '5a import socket' text")
+    copy.update()
+    for step in script.split("cowfs checkpoint;"):
+        workspace.sh(copy.path, step)
+        copy.checkpoint()
+    with pytest.raises(api.ConflictError) if conflicts else nullcontext():
+        copy.commit()
+    assert "import socket" in (copy.project / "text").read_text()
 
 
 @pytest.mark.parametrize("line", ["line 8", "theirs"])

@@ -44,3 +44,13 @@ def test_git_commits_of_both_sides_are_united(
     view.cowfs("commit")
     tips = workspace.sh(project, "git fsck --no-dangling; git show -s --format=%s main cowfs/agent")
     assert tips == "user\nview\n"
+
+
+@pytest.mark.parametrize("verb", ["commit_text", "abort_text"])
+def test_a_hunk_of_a_read_only_file_is_settled(workspace, view, verb):
+    workspace.sh(view.path, "sed -i -e '2c one' -e '18c two' text; chmod 444 text")
+    part, whole = text({2: "one"}), text({2: "one", 18: "two"})
+    with view.handle() as handle:
+        getattr(handle, verb)("text", part.encode(), expected=whole.encode())
+        assert handle.status().pending_changes == 1
+    assert ((view.project if verb == "commit_text" else view.path) / "text").read_text() == part

@@ -152,8 +152,9 @@ class Filler:
             tree = self._sides.engine.tree
             pin_for(self._parts, self._copy_up, tree, path, entry.base if entry else 0)
         began = known.digest if known.origin else known.began
+        earlier = known.earlier if digest == known.digest else ()  # A touch is no sign of a read.
         return replace(
-            known, digest=digest, origin=None, earlier=(), unsettled=unsettled, began=began
+            known, digest=digest, origin=None, earlier=earlier, unsettled=unsettled, began=began
         )
 
     def _has_writers(self, path: bytes) -> bool:
@@ -165,6 +166,8 @@ class Filler:
         editor or an agent that read the file before that has then saved over it."""
         if known.behind and known.path not in self._bases.pinned:
             return True
+        if now.digest == known.digest:
+            return False
         texts = self._sides.texts
         ours, theirs = texts.get(now.digest), texts.get(known.digest) if known.earlier else None
         for digest in known.earlier:
