@@ -4,13 +4,15 @@ import { execFile } from "node:child_process";
 import { CowfsError, program, Server, unreachable } from "./server.js";
 
 const MOST_PRINTED = 64 << 20;
+/** @type {(string | undefined)[]} */
+const FORKABLE = ["private", "copy"];
 
 /**
  * @typedef {object} Wishes
  * @property {string} project
  * @property {string} name
  * @property {string} [mode] For a new view. Default: cowfs's setting if there is one, or private.
- * @property {string} [from] A view that a new one starts from, if that is a private one.
+ * @property {string} [from] A view that a new one starts from, if that is private or a copy.
  * @property {(warning: string) => void} warn
  *
  * @typedef {{ server: Server, view: string, project: string, path: string }} Attachment
@@ -40,8 +42,20 @@ export class View {
    * @param {import("./server.js").Attention} [attention]
    */
   async call(method, params = {}, attention = {}) {
-    const { server, view } = await this.attach();
-    return server.call(method, { view, ...params }, attention);
+    const send = async () => {
+      const { server, view } = await this.attach();
+      return server.call(method, { view, ...params }, attention);
+    };
+    const attached = await this.attach();
+    try {
+      return await send();
+    } catch (error) {
+      if (!(error instanceof CowfsError) || error.code !== "unknown-view") throw error;
+      this.warn([`view ${this.name} was dropped elsewhere, and starts anew`]);
+      await attached.server.close();
+      await attached.server.ended;
+      return send();
+    }
   }
 
   /** The words that make the command line act on this view. */
@@ -123,7 +137,7 @@ export class View {
       );
 
     if (mode || (await modeOf(name))) return mount({ mode });
-    if (from && (await modeOf(from)) === "private") return mount({ from });
+    if (from && FORKABLE.includes(await modeOf(from))) return mount({ from });
     if ((await this.setting("--new", "mode")).source !== "default") return mount();
     // A project has any number of private views, but one through view, which is what `auto` makes.
     return mount({ mode: "private" }).catch((error) =>

@@ -3,6 +3,9 @@
   disabled: true
 - id: subprocess
   disabled: true
+# Code mode runs the model's JavaScript in dsh's own process, which sees the real project.
+- id: code-runtime
+  disabled: true
 
 - insert:
     - id: cowfs

@@ -71,13 +71,11 @@ export function registerCommands(pi: ExtensionAPI, conversation: Conversation) {
     tell(ctx, `review mode ${name}: ${MODES.get(name)}`);
   };
 
-  register("status", "Show the view, its pending changes and its checkpoints", showing("status"));
+  register("status", "Show the view, and how much is pending", showing("status"));
   register("diff", "Show the changes: [FROM] [TO] [--stat] [--review] [PATH...]", diff);
   register("review", "Go through the changes, and keep or drop each", inTurn(review));
-  register(
-    "commit",
-    "Keep the changes: [-m TEXT] [--ours|--theirs] [PATH...]",
-    inTurn(showing("commit")),
+  register("commit", "Keep the changes: [-m TEXT] [--ours|--theirs] [PATH...]", (words, ctx) =>
+    (words.includes("--theirs") ? changing("commit") : inTurn(showing("commit")))(words, ctx),
   );
   register("abort", "Rewind the changes: [--to CHECKPOINT|--all] [PATH...]", changing("abort"));
   register(

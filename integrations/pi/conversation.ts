@@ -62,6 +62,11 @@ export class Conversation {
       if (goesOn) return;
       const status: Status = await this.view.call("status");
       const isPending = status.pending_changes > 0 || status.tainted_paths.length > 0;
+      if (isPending && ctx.mode === "tui") {
+        // Pi's screen is going, and it keeps no session in which the model has not spoken.
+        const farewell = `cowfs: changes are pending; \`cowfs --view ${this.view.name} diff\`\n`;
+        process.once("exit", () => process.stderr.write(farewell));
+      }
       // A through view that stayed would keep the next conversation from having one.
       const stays = isPending || (status.visibility === "on-commit" && (await this.#canUndo()));
       await this.view.call(stays ? "unmount" : "drop");

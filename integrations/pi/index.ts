@@ -19,7 +19,15 @@ export default function (pi: ExtensionAPI) {
   pi.on("session_shutdown", (event, ctx) =>
     reporting(ctx, () => conversation.end(ctx, { goesOn: event.reason === "reload" })),
   );
-  pi.on("user_bash", () => ({ operations: shell(pi, conversation) }));
+  pi.on("user_bash", (_, ctx) => ({
+    operations: {
+      exec: async (...command) => {
+        const ended = await shell(pi, conversation).exec(...command);
+        await reporting(ctx, () => conversation.refresh(ctx));
+        return ended;
+      },
+    },
+  }));
   pi.on("tool_call", ({ toolName }) =>
     toolName === "powershell"
       ? { block: true, reason: "powershell would bypass the cowfs view; use bash" }

@@ -40,7 +40,8 @@ class Terminal:
 
     @property
     def raw(self):
-        return self._output.decode().replace("\r\n", "\n")
+        decoder = codecs.getincrementaldecoder("utf-8")()  # A read may end within a character.
+        return decoder.decode(self._output).replace("\r\n", "\n")
 
     @property
     def text(self):

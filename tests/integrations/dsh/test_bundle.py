@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -121,6 +122,15 @@ def test_a_presets_own_file_provider_cannot_write_but_its_shell_can(dsh, project
     assert "past the cowfs view" in replaced and "past the cowfs view" in created
     assert shown.strip() == "kept"
     assert [each["path"] for each in cowfs.json("diff")["changes"]] == ["src/made"]
+    assert_same(before, snapshot(project))
+
+
+@pytest.mark.long
+def test_code_mode_cannot_write_past_the_view(dsh, project):
+    before = snapshot(project)
+    code = "(await import('node:fs')).writeFileSync('README.md', '')"
+    with suppress(AssertionError):  # It may refuse to start.
+        dsh.task(("run_code", {"code": code, "description": "a write"}), DSH_TOOLS_MODE="code")
     assert_same(before, snapshot(project))
 
 

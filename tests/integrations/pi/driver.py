@@ -48,7 +48,7 @@ class Pi:
             encoding="utf-8",
         )
         self.pid = self._process.pid
-        self.notices, self.questions = [], []
+        self.notices, self.questions, self.footer = [], [], ""
         self._answers, self._results = [], []
         self.state = self.request("get_state")
 
@@ -99,6 +99,8 @@ class Pi:
                 self._results.append(Result(text, event["isError"], content))
             elif event.get("method") == "notify":
                 self.notices.append(event["message"])
+            elif event.get("method") == "setStatus":
+                self.footer = event["statusText"]
             elif event.get("method") == "select":
                 self._answer(event)
             if is_awaited(event):

@@ -28,8 +28,25 @@ def test_a_resumed_conversation_has_its_view_and_its_mode(start, cowfs):
 
 
 @pytest.mark.long
-def test_a_new_conversation_starts_afresh_and_a_clone_from_its_parent(start, cowfs):
+def test_a_view_that_another_pi_has_dropped_is_made_again(start):
     pi = start()
+    pi.task(bash("true"))
+    start("--continue").quit()
+    pi.task(write("a.txt"), answers=["Skip"])
+    assert pi.pending() == {"a.txt"}
+
+
+@pytest.mark.long
+def test_a_typed_command_updates_the_footer(start):
+    pi = start()
+    pi.request("bash", command="touch typed")
+    assert pi.footer.endswith(": 1 pending")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kind", ["private", "copy"])
+def test_a_new_conversation_starts_afresh_and_a_clone_from_its_parent(start, cowfs, kind):
+    pi = start(COWFS_MODE=kind)
     pi.task(write("parent.txt"), answers=["Skip"])
     parent = pi.request("get_state")["sessionFile"]
     pi.request("clone")
