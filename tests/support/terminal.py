@@ -1,5 +1,6 @@
 """A command in a real pseudo-terminal, answered key by key."""
 
+import codecs
 import os
 import pty
 import re

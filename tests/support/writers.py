@@ -53,6 +53,13 @@ def _opened(path: Path, flags: int) -> Iterator[int]:
         os.close(file)
 
 
+def _copy(source: int, file: int, length: int, offset: int) -> None:
+    """Without the call in FUSE, the kernel writes page by page, and a kill makes it come short."""
+    done = 0
+    while done < length:
+        done += os.copy_file_range(source, file, length - done, done, offset + done)
+
+
 def _write(file: int, content: bytes, offset: int) -> None:
     """A write that the daemon's death cuts short is not acknowledged: its rest fails."""
     while content:
@@ -124,7 +131,7 @@ def sizes(root, random):
         while True:
             yield os.ftruncate(large, MIB + random.randrange(256 * KIB))
             yield os.posix_fallocate(large, MIB, random.randint(1, 256 * KIB))
-            yield os.copy_file_range(small, large, 8 * KIB, 0, random.randrange(MIB))
+            yield _copy(small, large, 8 * KIB, random.randrange(MIB))
             yield os.ftruncate(small, 8 * KIB + random.randrange(_MAPPED))
 
 
