@@ -35,14 +35,23 @@ def main(arguments: list[str] | None = None, *, exiting: bool = False) -> int:
         except BrokenPipeError:
             status = attendant.report() if attendant.presses else _PIPE_CLOSED
         except OSError as error:
-            status = 1
+            status = _FAILED_TO_RUN if attendant.verb in RUNNING else 1
             with suppress(OSError):
                 console.err.labelled("error:", "red", f"cannot write the output: {error.strerror}")
         else:
             return attendant.report() if attendant.presses else status
-        # Python would try the buffered output again as it exits, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         return status
+
+
+def _discard_output() -> None:
+    """Python would try the buffered output again as it exits, and change the status to 120."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, sys.stdout.fileno())
+    try:
+        sys.stderr.flush()
+    except OSError:
+        os.dup2(nowhere, sys.stderr.fileno())
 
 
 def _report(console: Console, attendant: Attendant, arguments: list[str]) -> int:

@@ -14,6 +14,7 @@ import pytest
 
 from tests.support import leftovers, packages
 from tests.support.snapshot import assert_same, snapshot
+from tests.support.terminal import Terminal
 from tests.support.waiting import comes_true
 
 # What a machine without user namespaces is like to its users. Only this process tree is affected.
@@ -174,6 +175,27 @@ def test_killing_run_leaves_only_the_pending_changes(cowfs, project, workspace, 
     assert [change["path"] for change in cowfs.json("diff")["changes"]] == ["made"]
     cowfs("commit")
     assert (project / "made").read_text() == "work\n"
+
+
+@pytest.mark.afresh
+def test_closing_the_terminal_leaves_only_the_pending_changes(cowfs, project, workspace):
+    script = "echo work >made; echo rea$((1+1))dy; sleep 300"
+    with Terminal(cowfs, "run", "--abort", "--", "sh", "-c", script) as terminal:
+        terminal.expect("rea2dy")
+        assert terminal.hang_up() == 125
+    assert comes_true(lambda: not leftovers.processes_of(workspace.root))
+    assert leftovers.mounts_under(workspace.root) == []
+    assert [change["path"] for change in cowfs.json("diff")["changes"]] == ["made"]
+
+
+def test_output_that_cowfs_cannot_write_is_not_the_commands_failure(cowfs, project, workspace):
+    with open("/dev/full", "w") as full:
+        command = cowfs.argv("run", "--abort", "--json", "--", "true")
+        ended = subprocess.run(
+            command, cwd=project, env=workspace.env, stdout=full, stderr=subprocess.PIPE
+        )
+    assert b"cannot write the output" in ended.stderr
+    assert ended.returncode == 125
 
 
 def test_exec_streams_and_passes_the_status_on(site):

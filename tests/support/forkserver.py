@@ -77,7 +77,8 @@ def _attend(request: bytes, news: int, *descriptors: int) -> None:
             os._exit(_become(request, descriptors))
         except BaseException:
             traceback.print_exc()
-            os._exit(1)
+        finally:
+            os._exit(1)  # Also where the traceback cannot be written.
     for descriptor in descriptors:
         os.close(descriptor)
     os.write(news, b"%d" % pid)

@@ -90,6 +90,12 @@ class Terminal:
         assert termios.tcgetattr(self._secondary) == self._usual
         return self.text
 
+    def hang_up(self):
+        """As when its window is closed. Returns the exit status."""
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), self._primary)
+        return self._process.wait(DEADLINE)
+
     def _read(self, seconds):
         ready = select.select([self._primary], [], [], seconds)[0]
         if ready:
