@@ -189,6 +189,7 @@ AFTER_AN_INSERTION = {
         True,
     ),
     "stale, with an insertion too": ("sed '5a mine' ../old >text", True),
+    "cut off on purpose, which looks the same": ("sed -i '6,$d' text", True),
     "its neighbour removed": ("sed -i '/line 6/d' text", False),
     "reworded": ("sed -i 's/import socket/import sockets/' text", False),
 }

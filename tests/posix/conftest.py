@@ -20,6 +20,7 @@ from tests.support.workspace import Workspace
 
 Layout = Callable[[Path], None]
 PUBLISHED = "published"
+EMPTY = "chmod -R u+rwx .; find . -mindepth 1 -delete"
 
 
 class SharedMount:
@@ -47,9 +48,17 @@ class SharedMount:
             self.view.assert_shows(shown)
             assert handle.diff().changes == []
             # The next test's tree arrives as an outside edit, which a private view follows.
-            self.workspace.sh(self.view.project, "chmod -R u+rwx .; find . -mindepth 1 -delete")
+            self.workspace.sh(self.view.project, EMPTY)
             grow_old(self.view.project, self.layout)
             handle.status() if ways.MOUNTS else handle.update()
+            if not ways.MOUNTS:
+                self.view.assert_shows(snapshot(self.view.project))
+                # A copy cannot see reads, and would take a write that undoes this edit for an old
+                # buffer's. So the files arrive once more, as new ones.
+                self.workspace.sh(self.view.project, EMPTY)
+                handle.update()
+                grow_old(self.view.project, self.layout)
+                handle.update()
         self.baseline = snapshot(self.view.project)
         # Unless the view reads the new files, the next test's writes come from stale reads.
         self.view.assert_shows(self.baseline)
