@@ -53,6 +53,15 @@ def _opened(path: Path, flags: int) -> Iterator[int]:
         os.close(file)
 
 
+def _allocate(file: int, offset: int, length: int) -> None:
+    try:
+        os.posix_fallocate(file, offset, length)
+    except OSError as error:
+        if error.errno == errno.EBADF:
+            os.fstat(file)  # Where glibc stands in for the call, it hides this one's error.
+        raise
+
+
 def _copy(source: int, file: int, length: int, offset: int) -> None:
     """Without the call in FUSE, the kernel writes page by page, and a kill makes it come short."""
     done = 0
@@ -130,7 +139,7 @@ def sizes(root, random):
     with _opened(root / "large", os.O_RDWR) as large, _opened(root / "small", os.O_RDWR) as small:
         while True:
             yield os.ftruncate(large, MIB + random.randrange(256 * KIB))
-            yield os.posix_fallocate(large, MIB, random.randint(1, 256 * KIB))
+            yield _allocate(large, MIB, random.randint(1, 256 * KIB))
             yield _copy(small, large, 8 * KIB, random.randrange(MIB))
             yield os.ftruncate(small, 8 * KIB + random.randrange(_MAPPED))
 
